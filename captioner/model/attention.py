@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from captioner.model.linear import Linear
+
 
 class Memory(NamedTuple):
     """All that the decoder knows of B images."""
@@ -53,7 +55,7 @@ class AdditiveScores(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.query = nn.Linear(width, width, bias=False)
+        self.query = Linear(width, width, bias=False)
         self.score = nn.Linear(width, 1, bias=False)
 
     def forward(self, query: Tensor, keys: Tensor, rows: Rows) -> Tensor:
@@ -71,7 +73,7 @@ class Attention(nn.Module):
 
     def __init__(self, kind: str, width: int) -> None:
         super().__init__()
-        self.keys = nn.Identity() if kind == "none" else nn.Linear(width, width)
+        self.keys = nn.Identity() if kind == "none" else Linear(width, width)
         self.scores = None if kind == "none" else AdditiveScores(width) if kind == "additive" else BilinearScores()
 
     def forward(self, query: Tensor, memory: Memory, rows: Rows) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """The attention LSTM: `a = softmax(score(E, s))`, `c = E a`, `s' = LSTM(word, c, s)`, `p = softmax(U s')`."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +11,10 @@ from captioner.data.vocabulary import START
 from captioner.model.attention import Attention, Memory, Rows
 from captioner.model.captions import Captions, Packing
 from captioner.model.config import DecoderConfig
+from captioner.model.linear import Linear, linear
+from captioner.model.lstm import Cell, CellState, LSTMCell
 
-Layers = list[tuple[Tensor, Tensor]]  # each LSTM layer's hidden state and cell, [R, D]
+Layers = list[CellState]
 
 
 class DecoderState(NamedTuple):
@@ -52,19 +55,19 @@ class Decoder(nn.Module):
         self.register_buffer("feature_scale", torch.ones(channels))
         self.feature_dropout = nn.Dropout(config.feature_dropout)
         self.dropout = nn.Dropout(config.dropout)
-        self.values = nn.Linear(channels, width)
-        self.summary = nn.Linear(channels, width)
-        self.word_query = nn.Linear(width, width)  # with the embeddings and `word_bias`, the word predictor
+        self.values = Linear(channels, width)
+        self.summary = Linear(channels, width)
+        self.word_query = Linear(width, width)  # with the embeddings and `word_bias`, the word predictor
         self.word_bias = nn.Parameter(torch.full((vocabulary_size,), -7.0))
-        self.initial = nn.Linear(width, width)
+        self.initial = Linear(width, width)
         self.embedding = nn.Embedding(vocabulary_size, width)
         self.attention = Attention(config.attention, width)
-        self.layers = nn.ModuleList(nn.LSTMCell(width * (1 if n else 2), width) for n in range(config.layers))
-        self.output = nn.Linear(width, vocabulary_size)
+        self.layers = nn.ModuleList(LSTMCell(width * (1 if n else 2), width) for n in range(config.layers))
+        self.output = Linear(width, vocabulary_size)
         nn.init.normal_(self.embedding.weight, std=width**-0.5)
         if config.tied_embeddings:
             self.output.weight = self.embedding.weight
-        self.readout = nn.Linear(2 * width, width) if config.readout else nn.Identity()
+        self.readout = Linear(2 * width, width) if config.readout else nn.Identity()
 
     @torch.no_grad()
     def calibrate(self, features: Tensor) -> None:
@@ -79,7 +82,7 @@ class Decoder(nn.Module):
         features = (_signed_root(features) - self.feature_mean) * scale
         values = self.dropout(self.values(features).relu_())
         summary = self.dropout(self.summary(features.mean(1)).relu_())
-        word_logits = functional.linear(self.word_query(summary), self.embedding.weight, self.word_bias)
+        word_logits = linear(self.word_query(summary), self.embedding.weight, self.word_bias)
         return Memory(values, self.attention.keys(values), summary, word_logits)
 
     def start(self, memory: Memory) -> DecoderState:
@@ -92,7 +95,8 @@ class Decoder(nn.Module):
         """The last tokens [B, K] -> the next token's log-probabilities [B, K, V]"""
         grid = tokens.shape
         layers = _unstack(state.recurrent.flatten(0, 1))
-        outputs, layers, weights = self._advance(self._embed(tokens.flatten()), layers, state.memory, Rows(grid[1]))
+        words = self._embed(tokens.flatten())
+        outputs, layers, weights = self._advance(list(self.layers), words, layers, state.memory, Rows(grid[1]))
         log_probs = self.output(self._read(outputs)).log_softmax(1, dtype=torch.float32)
         recurrent = torch.stack([part for layer in layers for part in layer], dim=1).unflatten(0, grid)
         return log_probs.unflatten(0, grid), DecoderState(recurrent, weights.unflatten(0, grid), state.memory)
@@ -104,11 +108,12 @@ class Decoder(nn.Module):
         per_image = captions.tokens.shape[1]
         places = packing.caption[: packing.rows_per_step[0]]
         layers = _unstack(self.start(memory).recurrent[:, 0].index_select(0, places // per_image))
+        cells = [cast(LSTMCell, layer).for_steps(packing.rows_per_step) for layer in self.layers]
         outputs = []
         for words in self._embed(packing.pick(previous)).split(packing.rows_per_step):
             running = len(words)
             layers = [(hidden[:running], cell[:running]) for hidden, cell in layers]
-            output, layers, _ = self._advance(words, layers, memory, Rows(per_image, places[:running]))
+            output, layers, _ = self._advance(cells, words, layers, memory, Rows(per_image, places[:running]))
             outputs.append(output)
         return Unrolled(self._read(torch.cat(outputs)), packing.pick(captions.tokens), packing)
 
@@ -118,14 +123,16 @@ class Decoder(nn.Module):
     def _embed(self, tokens: Tensor) -> Tensor:
         return self.dropout(self.embedding(tokens) * self.config.width**0.5 / 2)
 
-    def _advance(self, words: Tensor, layers: Layers, memory: Memory, rows: Rows) -> tuple[Tensor, Layers, Tensor]:
+    def _advance(
+        self, cells: Sequence[Cell], words: Tensor, layers: Layers, memory: Memory, rows: Rows
+    ) -> tuple[Tensor, Layers, Tensor]:
         """One step for R captions: words [R, D] -> outputs [R, D], the new layers and attention weights [R, N]"""
         query = layers[-1][0] + words if self.config.word_in_query else layers[-1][0]
         context, weights = self.attention(query, memory, rows)
-        advanced = [self.layers[0](torch.cat([words, context], dim=1), layers[0])]
+        advanced = [cells[0](torch.cat([words, context], dim=1), layers[0])]
         output = advanced[0][0]
         for depth in range(1, len(layers)):
-            advanced.append(self.layers[depth](self.dropout(output), layers[depth]))
+            advanced.append(cells[depth](self.dropout(output), layers[depth]))
             output = output + advanced[-1][0]  # a residual link (Wu et al. 2016)
         if self.config.readout:
             output = torch.cat([output, context], dim=1)

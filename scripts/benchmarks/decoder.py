@@ -114,7 +114,7 @@ def _untrained(work: Workload, device: torch.device, *, sharp: bool) -> Model:
 
 
 def _share_of_limit(train: Callable[[], object], seconds: float, device: torch.device) -> Figure:
-    with FlopCounterMode(display=False) as counter:
+    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:  # it misses oneDNN
         train()
     size, dtype = (2048, torch.float32) if device.type == "cpu" else (8192, torch.bfloat16)
     matrix = torch.randn(size, size, device=device, dtype=dtype)

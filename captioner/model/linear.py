@@ -1,0 +1,45 @@
+"""`x Wᵀ + b`, which is most of the decoder's arithmetic, by the fastest way that the device has."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_HAS_BOTH_LIBRARIES = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+
+
+def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear`. On x86 that calls MKL, where oneDNN is up to twice as fast at these shapes."""
+    if not uses_onednn(inputs):
+        return functional.linear(inputs, weight, bias)
+    return _OneDnnLinear.apply(inputs.reshape(-1, weight.shape[1]), weight, bias).view(*inputs.shape[:-1], len(weight))
+
+
+def uses_onednn(inputs: Tensor) -> bool:
+    plain = inputs.is_cpu and inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+    return plain and _HAS_BOTH_LIBRARIES and bool(torch.backends.mkldnn.enabled)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    """The operator has no gradient of its own, and MKL is the faster one backward."""
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(inputs, weight)
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        inputs, weight = context.saved_tensors
+        for_inputs, for_weight, for_bias = context.needs_input_grad
+        return (
+            gradient @ weight if for_inputs else None,
+            gradient.T @ inputs if for_weight else None,
+            gradient.sum(0) if for_bias else None,
+        )
