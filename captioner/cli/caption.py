@@ -12,6 +12,7 @@ import typer
 from captioner.cli.options import BeamOption, DeviceOption, ModelOption
 from captioner.decoding.options import DecodeOptions
 from captioner.runtime.errors import OptionError
+from captioner.runtime.memory import keep_freed_memory, kept_for_good
 from captioner.runtime.progress import say
 
 if TYPE_CHECKING:
@@ -101,9 +102,11 @@ def caption(
 
 
 def _load_model(names: list[str], device: str, batch_size: int | None, options: DecodeOptions) -> "CaptionMany":
-    from captioner import Captioner
+    with kept_for_good():
+        from captioner import Captioner
 
-    model = Captioner.load(names, device=device)
+        model = Captioner.load(names, device=device)
+    keep_freed_memory()
     return functools.partial(model.try_caption_many, batch_size=batch_size, **asdict(options))
 
 

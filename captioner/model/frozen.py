@@ -22,13 +22,18 @@ Pixels = NDArray[np.uint8]  # [size, size, 3]
 Runner = Callable[[Sequence[Pixels]], list[Tensor]]
 
 
+def encoder_key(config: EncoderConfig, tuned: Mapping[str, Tensor]) -> str:
+    """Equal keys give equal features."""
+    identity = config.model_dump_json(exclude={"weights"}) + fingerprint(tuned)
+    return hashlib.sha256(identity.encode()).hexdigest()[:24]
+
+
 class FrozenEncoder:
     """Loads on first use, so a run whose features are all cached never needs the CNN."""
 
     def __init__(self, config: EncoderConfig, tuned: Mapping[str, Tensor], device: torch.device) -> None:
         self.config, self.tuned, self.device = config, tuned, device
-        identity = config.model_dump_json(exclude={"weights"}) + fingerprint(tuned)
-        self.key = hashlib.sha256(identity.encode()).hexdigest()[:24]  # equal keys give equal features
+        self.key = encoder_key(config, tuned)
         self._runner: Runner | None = None
         self._loading = threading.Lock()
 

@@ -4,7 +4,7 @@ from captioner.model.decoder import Decoder
 from captioner.model.encoder import build_encoder
 from captioner.model.features import FeatureCache
 from captioner.model.folder import Model, load_model
-from captioner.model.frozen import FrozenEncoder
+from captioner.model.frozen import encoder_key
 from captioner.runtime.errors import RecipeError
 from captioner.training.batches import BatchReader
 from captioner.training.cross_entropy import CrossEntropy
@@ -38,7 +38,7 @@ def build_loop(run: Run, stage: AnyStage, model: Model, splits: Splits, cache: F
 
 def _teacher(run: Run, name: str, student: Model) -> Decoder:
     teacher = load_model(run.folder.stage_model(name) if run.progress.best(name) else name)
-    keys = {FrozenEncoder(model.config.encoder, model.tuned, run.ranks.device).key for model in (teacher, student)}
+    keys = {encoder_key(model.config.encoder, model.tuned) for model in (teacher, student)}
     if teacher.vocabulary.tokens != student.vocabulary.tokens or len(keys) > 1:
         raise RecipeError(f"teachers: {name} must have the vocabulary and the encoder of the model that it teaches.")
     return teacher.decoder.to(run.ranks.device)
