@@ -27,13 +27,13 @@ class Rows(NamedTuple):
     places: Tensor | None = None  # [R]; None when they fill all, in order
 
     def spread(self, rows: Tensor, images: int) -> Tensor:
-        """[R, X] -> [B, K, X]"""
+        """[R, ...] -> [B, K, ...]"""
         if self.places is not None:
-            rows = rows.new_zeros(images * self.per_image, rows.shape[1]).index_copy_(0, self.places, rows)
-        return rows.view(images, self.per_image, -1)
+            rows = rows.new_zeros(images * self.per_image, *rows.shape[1:]).index_copy_(0, self.places, rows)
+        return rows.unflatten(0, (images, self.per_image))
 
     def collect(self, grid: Tensor) -> Tensor:
-        """[B, K, X] -> [R, X]"""
+        """[B, K, ...] -> [R, ...]"""
         rows = grid.flatten(0, 1)
         return rows if self.places is None else rows.index_select(0, self.places)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from captioner.data.vocabulary import START
+from captioner.data.vocabulary import END, PAD, START
 from captioner.model.attention import Attention, Memory, Rows
 from captioner.model.captions import Captions, Packing
 from captioner.model.config import DecoderConfig
@@ -92,14 +92,14 @@ class Decoder(nn.Module):
         return DecoderState(recurrent, recurrent.new_zeros(images, 1, cells), memory)
 
     def step(self, tokens: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
-        """The last tokens [B, K] -> the next token's log-probabilities [B, K, V]"""
-        grid = tokens.shape
-        layers = _unstack(state.recurrent.flatten(0, 1))
-        words = self._embed(tokens.flatten())
-        outputs, layers, weights = self._advance(list(self.layers), words, layers, state.memory, Rows(grid[1]))
+        """The last tokens [B, K] -> the next token's log-probabilities [B, K, V], meaningless for an ended caption"""
+        rows, images = _running(tokens), len(tokens)
+        words, layers = self._embed(rows.collect(tokens)), _unstack(rows.collect(state.recurrent))
+        outputs, layers, weights = self._advance(list(self.layers), words, layers, state.memory, rows)
         log_probs = self.output(self._read(outputs)).log_softmax(1, dtype=torch.float32)
-        recurrent = torch.stack([part for layer in layers for part in layer], dim=1).unflatten(0, grid)
-        return log_probs.unflatten(0, grid), DecoderState(recurrent, weights.unflatten(0, grid), state.memory)
+        recurrent = torch.stack([part for layer in layers for part in layer], dim=1)
+        state = DecoderState(rows.spread(recurrent, images), rows.spread(weights, images), state.memory)
+        return rows.spread(log_probs, images), state
 
     def unroll(self, memory: Memory, captions: Captions, fed: Tensor | None = None) -> Unrolled:
         """Teacher forcing, on real tokens only. `fed` [B, K, T] replaces the tokens that are fed back."""
@@ -137,6 +137,15 @@ class Decoder(nn.Module):
         if self.config.readout:
             output = torch.cat([output, context], dim=1)
         return output, advanced, weights
+
+
+def _running(tokens: Tensor) -> Rows:
+    """A CPU skips the captions that have ended. Finding them would stall a GPU."""
+    if tokens.is_cpu:
+        places = ((tokens != END) & (tokens != PAD)).flatten().nonzero().squeeze(1)
+        if 0 < len(places) < tokens.numel():
+            return Rows(tokens.shape[1], places)
+    return Rows(tokens.shape[1])
 
 
 def _unstack(recurrent: Tensor) -> Layers:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import prod
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -114,7 +115,8 @@ def _untrained(work: Workload, device: torch.device, *, sharp: bool) -> Model:
 
 
 def _share_of_limit(train: Callable[[], object], seconds: float, device: torch.device) -> Figure:
-    with torch.backends.mkldnn.flags(enabled=False), FlopCounterMode(display=False) as counter:  # it misses oneDNN
+    onednn = {torch.ops.mkldnn._linear_pointwise: lambda inputs, weight, *_, **__: 2 * inputs[0] * prod(weight)}
+    with FlopCounterMode(display=False, custom_mapping=onednn if device.type == "cpu" else None) as counter:
         train()
     size, dtype = (2048, torch.float32) if device.type == "cpu" else (8192, torch.bfloat16)
     matrix = torch.randn(size, size, device=device, dtype=dtype)
