@@ -1,8 +1,12 @@
-"""Any of Pillow's modes as the RGB picture that a person would see."""
+"""Any of Pillow's modes and any colour space as the RGB picture that a person would see."""
+
+import functools
+import io
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageCms
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
@@ -13,8 +17,28 @@ def to_rgb(image: Image.Image) -> Image.Image:
         foreground = image if image.mode == "RGBA" else image.convert("RGBA")
         page = Image.new("RGB", image.size, "white")
         page.paste(foreground, mask=foreground)
+        page.info["icc_profile"] = image.info.get("icc_profile")
         return page
     return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def to_srgb(image: Image.Image) -> Image.Image:
+    """Apply an RGB picture's profile. Without it, an export in Adobe RGB or ProPhoto RGB looks dull."""
+    profile = image.info.get("icc_profile")
+    transform = _transform_from(profile) if isinstance(profile, bytes) else None
+    return transform.apply(image) if transform else image
+
+
+@functools.lru_cache(maxsize=8)
+def _transform_from(profile: bytes) -> ImageCms.ImageCmsTransform | None:
+    """None for a profile that is damaged, isn't for RGB, or is sRGB under any of its names."""
+    try:
+        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), "RGB", "RGB")  # type: ignore[arg-type]
+    except ImageCms.PyCMSError:
+        return None
+    chart = np.array([list(product((32, 128, 224), repeat=3))], np.uint8)
+    shift = np.asarray(transform.apply(Image.fromarray(chart)), int) - chart
+    return transform if np.abs(shift).max() > 2 else None
 
 
 def _eight_bit(grey: NDArray) -> NDArray[np.uint8]:

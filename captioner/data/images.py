@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.JpegImagePlugin import JpegImageFile
 
-from captioner.data.colour import to_rgb
+from captioner.data.colour import to_rgb, to_srgb
 from captioner.runtime.errors import ImageError
 
 ImageSource = str | os.PathLike[str] | bytes | Image.Image
@@ -87,7 +87,7 @@ def _decoded(source: ImageSource, at_least: int | None) -> Iterator[Image.Image]
             upright = to_rgb(_upright(image.copy() if image is source else image))
             factor = min(upright.size) // at_least if at_least else 1
             try:
-                yield upright.reduce(factor) if factor > 1 else upright
+                yield to_srgb(upright.reduce(factor) if factor > 1 else upright)
             finally:
                 del image, upright  # free the memory before the next thread is let in
 

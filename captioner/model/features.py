@@ -16,7 +16,7 @@ from captioner.runtime.errors import ImageError, TrainingError
 from captioner.runtime.files import cache_folder, read_cache_entry, write_cache_entry
 from captioner.runtime.prefetch import batched, prefetch
 
-_ENTRY_FORMAT = 1  # change it when pixels are prepared or entries are packed differently
+_ENTRY_FORMAT = 2  # change it when pixels are prepared or entries are packed differently
 
 
 class PackedFeatures(NamedTuple):

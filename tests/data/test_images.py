@@ -265,3 +265,22 @@ def test_200_megapixel_jpegs_take_little_memory(tmp_path):
 def test_threads_take_turns_with_large_pictures(tmp_path):
     Image.new("RGB", (6000, 5000), "teal").save(tmp_path / "large.png", compress_level=1)  # 120 MB once decoded
     assert peak_megabytes(tmp_path / "large.png", threads=4) < 300
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+
+
+@pytest.mark.parametrize(("format", "mode"), [("JPEG", "RGB"), ("PNG", "RGBA"), ("TIFF", "RGB"), ("WEBP", "RGB")])
+def test_a_colour_profile_is_applied_once(format, mode):
+    profile = SRGB.replace(b"rXYZ", b"????").replace(b"bXYZ", b"rXYZ").replace(b"????", b"bXYZ")  # red is blue
+    stored = Image.merge("RGB", CAT.split()[::-1])
+    file = saved(stored.convert(mode), format, icc_profile=profile)
+    assert distance(saved(stored), CAT) > 20
+    assert distance(file, CAT) < 3
+    assert distance(open_image(file), CAT) < 3
+    assert distance(open_image(file, at_least=50), CAT.reduce(2)) < 4
+
+
+@pytest.mark.parametrize("profile", [SRGB, SRGB[:200], b"?"], ids=["sRGB", "cut off", "rubbish"])
+def test_an_srgb_or_damaged_profile_changes_no_pixel(profile):
+    assert distance(saved(CAT, icc_profile=profile), CAT) == 0

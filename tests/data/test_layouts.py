@@ -210,3 +210,11 @@ def test_whatever_the_csv_module_writes_is_read_back(texts, delimiter):
     with tempfile.TemporaryDirectory() as folder:
         dataset = read(Path(folder), "t.csv", table([("text", "image"), *((t, "a.jpg") for t in texts)], delimiter))
     assert captions_of(dataset) == {"a.jpg": tuple(" ".join(text.split()) for text in texts)}
+
+
+def test_a_token_files_further_columns_never_join_the_caption(tmp_path):
+    lines = ["a.jpg#0\tA dog\t4.5", 'a.jpg#1\t7\t"A cat, 2"\t\t', "a.jpg#2\tA cow\tcheck this", 'a.jpg#3\t"A\then"']
+    dataset = read(tmp_path, "captions.txt", "\n".join(lines))
+    assert dataset.examples[0].captions == ("A dog", "A cat, 2", "A hen")
+    [problem] = dataset.problems
+    assert "line 3: has several columns of text" in problem

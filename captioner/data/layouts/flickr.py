@@ -19,7 +19,18 @@ def read_token_file(path: Path, lines: Sequence[str]) -> Dataset:
     found = Collector(path, "Flickr token file")
     for number, line in enumerate(lines, start=1):
         if match := _LINE.fullmatch(line):
-            found.add(f"line {number}", match[1], unquoted(match[2] or ""))
+            if len(cells := _text_cells(match[2] or "")) > 1:
+                found.skip(f"line {number}", "has several columns of text; keep only the caption's")
+            else:
+                found.add(f"line {number}", match[1], cells)
         elif line.strip():
             found.skip(f"line {number}", "not of the form name#number<TAB>caption")
     return found.dataset()
+
+
+def _text_cells(rest: str) -> list[str]:
+    """What follows the name, without the empty or numeric columns that a spreadsheet may have added."""
+    if (whole := unquoted(rest)) != rest:
+        return [whole]
+    cells = [unquoted(cell) for cell in rest.split("\t") if cell.strip()]
+    return [cell for cell in cells if any(map(str.isalpha, cell))] or cells
