@@ -29,7 +29,7 @@ from captioner.training.schedules import Clock, prefix_length
 class PolicyGradient(Objective):
     """Samples without gradients, then scores the samples in one teacher-forced pass.
 
-    Both passes must be the same policy: one memory, no dropout, and renormalised after the same bans.
+    Both passes must be the same policy: one memory, no dropout, one temperature, renormalised after the same bans.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class PolicyGradient(Objective):
         self.decoder.eval()
         prefixes = _pick(batch.references, self.stage.samples)[..., : prefix_length(self.stage.mixer, clock)]
         uniforms = torch.rand(*prefixes.shape[:2], self.steps, device=prefixes.device)
-        samples = self._roll_out(memory, prefixes, random_choice(uniforms))
+        samples = self._roll_out(memory, prefixes, random_choice(uniforms, self.stage.temperature))
         total, size, logged = self.loss_of(samples, prefixes, memory, batch.indices)
         if self.stage.likelihood:
             self.decoder.train(self.training)
@@ -59,8 +59,8 @@ class PolicyGradient(Objective):
         """The loss of `samples` [B, K, T] that begin with the teacher-forced `prefixes` [B, K, s]."""
         rows = samples.flatten(0, 1).tolist()  # fetched first, so that a GPU works on while the CPU scores them
         outputs, targets, packing = self.decoder.unroll(memory, Captions.from_tokens(samples))
-        log_probs, entropies, squares = self._score(outputs, targets)
         drawn = packing.position >= prefixes.shape[2]
+        log_probs, entropies, squares = self._score(outputs, targets, drawn)
         entropy = (entropies * drawn).sum()
 
         rewards = self._rewards(rows, indices).to(samples.device, non_blocking=True)
@@ -86,7 +86,7 @@ class PolicyGradient(Objective):
         if isinstance(self.baseline, LeastVarianceBaseline):
             self.baseline.observe(means)
 
-    def _score(self, outputs: Tensor, targets: Tensor) -> Tensor:
+    def _score(self, outputs: Tensor, targets: Tensor, drawn: Tensor) -> Tensor:
         """[3, M]: each token's log-probability under the policy, the step's entropy, and `‖one-hot - p‖²`.
 
         The last two take a pass over the vocabulary. Unless they are needed, the token's surprise stands in for the
@@ -94,6 +94,8 @@ class PolicyGradient(Objective):
         """
         actions, layer, parts = (targets - END).clamp(min=0)[:, None], self.decoder.output, []
         for rows, logits in chunked_logits(outputs, layer.weight[END:], layer.bias[END:]):  # without the banned tokens
+            if self.stage.temperature != 1:  # a forced token's cross-entropy stays the model's own
+                logits = logits / torch.where(drawn[rows, None], self.stage.temperature, 1)
             log_policy = logits.log_softmax(1, dtype=torch.float32)
             log_probs = log_policy.gather(1, actions[rows]).squeeze(1)
             entropies = -torch.linalg.vecdot(log_policy.exp(), log_policy) if self.stage.entropy else -log_probs

@@ -65,6 +65,7 @@ class Stage(Settings):
     decay: Annotated[float, Field(gt=0, le=1)] = 1  # multiplies the rate every `decay_every` epochs
     decay_every: PositiveInt = 1
     weight_decay: NonNegativeFloat = 0
+    epsilon: PositiveFloat = 1e-8  # Adam's: gradients far below it aren't scaled up to a full step
     clip: PositiveFloat = 5  # the gradient's largest norm
     average: Probability = 0  # the decay of a moving average of the weights, which is then validated and saved
     select_by: Literal["CIDEr", "Bleu_4", "ROUGE_L", "loss", "last"] = "CIDEr"
@@ -87,6 +88,7 @@ class PolicyGradientStage(Stage):
     rate: PositiveFloat = 5e-5
     baseline: Literal["none", "learned", "greedy", "leave-one-out", "least-variance"] = "leave-one-out"
     samples: PositiveInt = 5
+    temperature: PositiveFloat = 1  # of the policy; below 1, samples start close to what beam search finds
     reward: dict[str, float] = Field(default={"cider": 1}, min_length=1)  # weights, by name or import path
     discount: Annotated[float, Field(gt=0, le=1)] = 1
     entropy: NonNegativeFloat = 0

@@ -25,7 +25,7 @@ class Updater:
         keep_freed_memory()
         self.objective, self.stage, self.ranks = objective, stage, ranks
         self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
-        self.optimiser = torch.optim.AdamW(_groups(objective, stage), fused=True)
+        self.optimiser = torch.optim.AdamW(_groups(objective, stage), eps=stage.epsilon, fused=True)
         self.dtype = _compute_type(precision, ranks.device)
         self.scaler = torch.amp.GradScaler(ranks.device.type, init_scale=16, enabled=self.dtype == torch.float16)
         self.average = [weight.detach().clone() for weight in self.weights] if stage.average else []

@@ -12,12 +12,14 @@ from torch import nn
 
 from captioner.data.vocabulary import END, PAD, START, UNKNOWN
 from captioner.model.captions import Captions
+from captioner.runtime.ranks import Ranks
 from captioner.training.baselines import Estimate
 from captioner.training.batches import Batch
 from captioner.training.policy_gradient import PolicyGradient
 from captioner.training.recipe import PolicyGradientStage
 from captioner.training.schedules import Clock
-from tests.decoding.helpers import features
+from captioner.training.updater import Updater
+from tests.decoding.helpers import features, logprob_of
 from tests.toy import count_first_word, random_model
 
 BASELINES = ["none", "learned", "greedy", "leave-one-out", "least-variance"]
@@ -46,6 +48,7 @@ class World:
         state, log_probs = self.decoder.start(self.memory()), []
         for previous, token in zip([START, *ids], ids, strict=False):
             scores, state = self.decoder.step(torch.tensor([[previous]]), state)
+            scores = scores / (self.stage.temperature if len(log_probs) >= len(self.prefix) else 1)
             log_probs.append(scores[0, 0, token] - scores[0, 0, END:].logsumexp(0))
         return torch.stack(log_probs)
 
@@ -91,7 +94,9 @@ class World:
         return self
 
 
-@pytest.mark.parametrize("settings", [{}, {"discount": 0.7}, {"prefix": [5], "discount": 0.9}], ids=str)
+@pytest.mark.parametrize(
+    "settings", [{}, {"discount": 0.7}, {"prefix": [5], "discount": 0.9}, {"prefix": [4], "temperature": 0.6}], ids=str
+)
 @pytest.mark.parametrize("baseline", BASELINES)
 def test_the_expected_estimate_is_the_exact_gradient(baseline, settings):
     world = World(baseline, **settings)
@@ -192,8 +197,9 @@ def drawn_samples(world, references, clock):
     return [[token for token in ids if token != PAD] for ids in seen], loss
 
 
-def test_samples_come_from_the_policy_that_is_scored_even_with_dropout():
-    world = World(samples=4000)
+@pytest.mark.parametrize("temperature", [1, 0.4])
+def test_samples_come_from_the_policy_that_is_scored_even_with_dropout(temperature):
+    world = World(samples=4000, temperature=temperature)
     world.decoder.dropout.p = 0.5
     world.objective.train()
     torch.manual_seed(0)
@@ -213,8 +219,6 @@ def test_mixers_prefix_comes_from_a_reference_and_shrinks():
 
 
 def test_the_likelihood_term_is_lambda_times_a_references_cross_entropy():
-    from tests.decoding.helpers import logprob_of
-
     world = World(likelihood=0.25)
     _, loss = drawn_samples(world, [[4, 5, END]], Clock(0, 1, 1))  # every reward is 0
     assert loss.total.item() / loss.size == pytest.approx(-0.25 * logprob_of(world.model, features(1)[0], [4, 5, END]))
@@ -226,3 +230,14 @@ def test_the_loss_is_the_same_when_its_logits_come_in_chunks(monkeypatch):
     whole = world.gradient(world.loss(*group).total)
     monkeypatch.setattr("captioner.training.logits._CHUNK_BYTES", 0)
     torch.testing.assert_close(world.gradient(world.loss(*group).total), whole, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("epsilon", "moved"), [(1e-8, True), (1e-4, False)])
+def test_a_large_epsilon_leaves_a_rare_word_alone(epsilon, moved):
+    world = World(epsilon=epsilon, rate=0.1, samples=50)
+    bias = world.decoder.output.bias
+    bias.data[5] = -13  # never drawn, so its gradient is tiny
+    torch.manual_seed(0)
+    batch = Batch(features(1), Captions.from_lists([[[4, END]]]), [0])
+    Updater(world.objective, world.stage, Ranks(torch.device("cpu"))).update([batch], Clock(0, 1, 1))
+    assert (abs(bias[5].item() + 13) > 0.05) == moved
