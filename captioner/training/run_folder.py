@@ -17,6 +17,7 @@ from captioner.training.recipe import INITIAL, Recipe
 
 # These say where and how a run works, not what it learns. The data is compared by its fingerprint instead.
 _FREE_KEYS = ("output", "device", "precision", "checkpoint_seconds", "data.root", "data.images", "encoder.weights")
+_RECIPE_FILE = "run-recipe.yaml"
 
 
 class RunFolder:
@@ -54,7 +55,8 @@ class RunFolder:
         progress = read_progress(self.checkpoint)
         if changes := list(_changes(progress.recipe, recipe)):
             raise TrainingError(
-                f"{self.path} holds a run of another recipe: {'; '.join(changes)}. Undo that, or choose another output."
+                f"{self.path} holds a run of another recipe: {'; '.join(changes)}. Undo that, or choose another "
+                f"output. To go on with the run as it began, give {self.path / _RECIPE_FILE} as the recipe."
             )
         return progress
 
@@ -67,7 +69,7 @@ class RunFolder:
         history = json.dumps([row.model_dump() for row in progress.history], indent=1)
         for name, text in (
             ("history.json", history),
-            ("run-recipe.yaml", yaml.safe_dump(progress.recipe, sort_keys=False)),
+            (_RECIPE_FILE, yaml.safe_dump(progress.recipe, sort_keys=False)),
         ):
             with atomic_file(self.path / name) as temporary:
                 temporary.write_text(text, encoding="utf-8")

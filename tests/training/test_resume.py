@@ -1,11 +1,14 @@
 import os
+import re
 import signal
 
 import pytest
 import torch
 import yaml
 
+from captioner.runtime.errors import TrainingError
 from captioner.training.checkpoint import read_progress
+from captioner.training.recipe_files import load_recipe
 from captioner.training.train import train
 from captioner.training.updater import Updater
 from tests import toy
@@ -71,3 +74,18 @@ def test_a_signal_saves_first(left_alone, run, tmp_path, monkeypatch, number):
         run(*STAGES)
     assert read_progress(tmp_path / "run" / "checkpoint.safetensors").update == 3
     assert_identical(weights(run(*STAGES)), weights(left_alone))
+
+
+def test_the_runs_own_copy_of_its_recipe_resumes_it_when_the_original_has_changed(left_alone, run, monkeypatch):
+    def update(self, batches, clock, update=Updater.update, **options):
+        if self.stage.name == "least-variance":
+            signal.raise_signal(signal.SIGINT)
+        return update(self, batches, clock, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Updater, "update", update)
+        run(*STAGES)
+    with pytest.raises(TrainingError, match=r"temperature was 1\.0 and is now 0\.5") as refusal:
+        run(*STAGES[:2], {**STAGES[2], "temperature": 0.5})
+    [copy] = re.findall(r"give (.+) as the recipe", str(refusal.value))
+    assert_identical(weights(train(load_recipe(copy)).parent), weights(left_alone))
