@@ -33,7 +33,7 @@ def to_srgb(image: Image.Image) -> Image.Image:
 def _transform_from(profile: bytes) -> ImageCms.ImageCmsTransform | None:
     """None for a profile that is damaged, isn't for RGB, or is sRGB under any of its names."""
     try:
-        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), "RGB", "RGB")  # type: ignore[arg-type]
+        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), "RGB", "RGB")
     except ImageCms.PyCMSError:
         return None
     chart = np.array([list(product((32, 128, 224), repeat=3))], np.uint8)
