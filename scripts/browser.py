@@ -11,6 +11,8 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
+from scripts.loopback import free_port
+
 _START_SECONDS = 300  # the first start downloads the encoder
 _FLAGS = [
     "--disable-gpu",
@@ -39,8 +41,7 @@ def chromium() -> Iterator[Browser]:
 @contextmanager
 def running_app(models: Sequence[str | Path] = (), folder: Path | None = None) -> Iterator[str]:
     """Run `captioner app` in `folder`, and yield its address once it listens."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [sys.executable, "-m", "captioner", "app", "--no-browser", f"--port={port}"]
     with subprocess.Popen([*command, *(f"--model={model}" for model in models)], cwd=folder) as server:
         try:

@@ -5,7 +5,6 @@ python -m scripts.release_check [--git]
 
 import os
 import shutil
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -17,6 +16,8 @@ from typing import Annotated
 from urllib.request import ProxyHandler, build_opener
 
 import typer
+
+from scripts.loopback import free_port
 
 PROJECT = Path(__file__).resolve().parents[1]
 
@@ -60,8 +61,7 @@ def _install(environment: Path, git: bool) -> Path:
 
 
 def _start_app(captioner: Path) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     server = subprocess.Popen([captioner, "app", "--port", str(port)], env={**os.environ, "BROWSER": "true"})
     try:
         for _ in range(120):

@@ -2,7 +2,6 @@
 
 import json
 import random
-import socket
 from itertools import product
 
 import numpy as np
@@ -13,6 +12,7 @@ from captioner.data.vocabulary import SPECIAL_TOKENS, Vocabulary
 from captioner.model.config import DecoderConfig, EncoderConfig, ModelConfig
 from captioner.model.folder import Model
 from captioner.training.recipe import Recipe
+from scripts.loopback import free_port
 
 COLOURS = {"red": (220, 30, 30), "green": (30, 180, 30), "blue": (30, 30, 220), "yellow": (230, 220, 30)}
 GROUNDS = {"black": (0, 0, 0), "white": (255, 255, 255)}
@@ -109,12 +109,10 @@ def count_first_word(samples, images):
 
 def torchrun(ranks):
     """Arguments for Python that start ranks on the loopback address."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
     return [
         "-m",
         "torch.distributed.run",
         f"--nproc-per-node={ranks}",
         "--master-addr=127.0.0.1",
-        f"--master-port={port}",
+        f"--master-port={free_port()}",
     ]
