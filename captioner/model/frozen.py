@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import os
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +14,7 @@ from torch import Tensor
 
 from captioner.model.config import EncoderConfig
 from captioner.model.encoder import Encoder, build_encoder, fingerprint
+from captioner.model.onnx_runner import OnnxRunner
 from captioner.runtime.devices import in_halves
 from captioner.runtime.files import cache_folder, read_cache_entry, write_cache_entry
 
@@ -57,9 +57,6 @@ class FrozenEncoder:
         return lambda images: in_halves(run, images)
 
     def _onnx_runner(self) -> Runner:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
-        import onnxruntime
-
         path = cache_folder() / "encoders" / f"{self.key}.onnx"
         graph = read_cache_entry(path)
         if graph is None:
@@ -69,13 +66,7 @@ class FrozenEncoder:
                 return self._torch_runner()
             with suppress(OSError):  # without a writable cache, every start exports again
                 write_cache_entry(path, graph)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to the decoder
-        options.log_severity_level = 3
-        session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-        # One image at a time keeps the activations in the CPU's cache, and makes features independent of the batch.
-        return lambda images: [torch.from_numpy(session.run(None, {"pixels": image[None]})[0][0]) for image in images]
+        return OnnxRunner(graph)
 
 
 def _export(encoder: Encoder, size: int) -> bytes:

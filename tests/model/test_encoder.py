@@ -51,6 +51,16 @@ def test_other_cnns_work_by_name(name, tmp_path):
     torch.testing.assert_close(fast, build_encoder(config, {})(torch.from_numpy(PIXELS)[None])[0], atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("cores", [1, 2, 4])
+def test_features_keep_their_order_however_the_cores_share_the_images(config, cores, monkeypatch):
+    images = np.random.default_rng(1).integers(256, size=(7, 72, 72, 3), dtype=np.uint8)
+    expected = build_encoder(config, {})(torch.from_numpy(images))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: cores)
+    encoder = FrozenEncoder(config, {}, CPU)
+    for count in 1, 2, 7:
+        torch.testing.assert_close(torch.stack(encoder(list(images[:count]))), expected[:count], atol=1e-4, rtol=1e-4)
+
+
 def test_the_export_is_reused_and_survives_damage_and_simultaneous_starts(config, cache, monkeypatch):
     graph = frozen._export(build_encoder(config, {}), 72)
     exports = []
