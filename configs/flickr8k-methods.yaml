@@ -5,9 +5,19 @@ stages:
   - &method
     name: leave-one-out
     objective: policy-gradient
-    <<: &updates {start_from: cross-entropy, epochs: 1, batch_size: 16, rate: 5e-5, schedule: cosine, warmup: 0.05}
+    temperature: 0.5
+    reward: cider
+    <<: &updates
+      start_from: cross-entropy
+      epochs: 3
+      batch_size: 24
+      rate: 2.5e-4
+      schedule: cosine
+      warmup: 0.05
+      average: 0.98
+      epsilon: 1e-4
   - {<<: *method, name: greedy, baseline: greedy}
-  - {<<: *method, name: mixer, baseline: learned, mixer: {prefix: 9, delta: 3, every: 0.15}}
+  - {<<: *method, name: mixer, baseline: learned, mixer: {prefix: 9, delta: 3, every: 0.5}}
   - {<<: *method, name: reinforce, baseline: none}
   - {<<: *method, name: leave-one-out-bleu, reward: bleu-4}
   - {<<: *updates, name: more-cross-entropy, weight_decay: 0.15, label_smoothing: 0.1, word_loss: 0.5}

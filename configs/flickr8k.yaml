@@ -11,8 +11,12 @@ stages:
     rate: 2e-3
   - name: leave-one-out
     objective: policy-gradient
-    epochs: 1
-    batch_size: 16
-    rate: 5e-5
+    epochs: 8
+    batch_size: 24
+    rate: 2.5e-4
     schedule: cosine
     warmup: 0.05
+    average: 0.98
+    epsilon: 1e-4
+    temperature: 0.5
+    reward: {cider: 1, bleu-4: 1}
