@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from captioner.runtime.errors import OutputError
+from captioner.runtime.progress import counted
 
 if TYPE_CHECKING:
     from captioner.metrics.results import Difference, Evaluation
@@ -59,7 +60,7 @@ def _scores(evaluation: "Evaluation") -> str:
     from captioner.metrics.results import TITLES
 
     systems = evaluation.systems
-    rows = [[f"{evaluation.images:,} image{'s' * (evaluation.images != 1)}", *(system.name for system in systems)]]
+    rows = [[counted(evaluation.images, "image"), *(system.name for system in systems)]]
     for metric in systems[0].scores:
         rows.append([TITLES[metric], *("{:.3f} [{:.3f}, {:.3f}]".format(*s.scores[metric]) for s in systems)])
     wordings = [system.wording.formatted() for system in systems]

@@ -12,6 +12,7 @@ from captioner.data.layouts.files import read_caption_file
 from captioner.data.locating import locate_images
 from captioner.data.splits import with_folder_splits, with_training_splits
 from captioner.runtime.errors import DataError
+from captioner.runtime.progress import counted
 
 __all__ = ["describe", "load_dataset", "locate_images", "read_captions"]
 
@@ -50,7 +51,7 @@ def describe(dataset: Dataset) -> str:
 
 def _counts(examples: Sequence[Example]) -> str:
     captions = sum(len(example.captions) for example in examples)
-    return f"{len(examples):,} image{'s' * (len(examples) != 1)}, {captions:,} caption{'s' * (captions != 1)}"
+    return f"{counted(len(examples), 'image')}, {counted(captions, 'caption')}"
 
 
 def _image_folders(root: Path) -> list[Path]:

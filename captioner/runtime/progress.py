@@ -15,6 +15,10 @@ def say(message: str) -> None:
     print(_CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], message), file=sys.stderr, flush=True)
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def track(items: Iterable[Item], description: str, total: int, *, shown: bool = True) -> Iterator[Item]:
     """Yield the items under a bar with the count, the rate and the time left."""
     if not (shown and sys.stderr.isatty()):

@@ -16,7 +16,7 @@ from captioner.model.config import ModelConfig
 from captioner.model.features import FeatureCache
 from captioner.model.folder import Model
 from captioner.runtime.errors import DataError
-from captioner.runtime.progress import track
+from captioner.runtime.progress import counted, track
 from captioner.runtime.ranks import Ranks
 from captioner.training.embeddings import borrow_embeddings
 from captioner.training.recipe import Recipe
@@ -94,7 +94,7 @@ def _extract(examples: list[Example], cache: FeatureCache, views: int, ranks: Ra
     for share in shares[: 1 if ranks.local_count == ranks.count else 2]:
         lacking = [path for path in share if path not in damaged and cache.lacks(path, views)]
         if lacking:
-            ranks.say(f"Extracting the features of {len(lacking):,} images into {cache.folder}")
+            ranks.say(f"Extracting the features of {counted(len(lacking), 'image')} into {cache.folder}")
         filled = track(cache.fill(lacking, views), "features", len(lacking), shown=ranks.leads)
         damaged |= dict(ranks.gather([(path, str(error)) for path, error in filled if error]))
     for reason in damaged.values():

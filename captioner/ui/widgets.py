@@ -10,6 +10,7 @@ import jinja2
 import streamlit as st
 
 from captioner.inference.results import Caption
+from captioner.runtime.progress import counted
 from captioner.ui.photos import Choice, Photo
 
 Item = TypeVar("Item")
@@ -51,7 +52,7 @@ def with_progress(items: Sequence[Item], doing: str) -> Iterator[Item]:
 def caption_all(photos: Sequence[Photo], choice: Choice) -> list[Caption]:
     waiting = [photo for photo in photos if not choice.has_caption(photo)]
     batches = [waiting[start : start + _BATCH_SIZE] for start in range(0, len(waiting), _BATCH_SIZE)]
-    for batch in with_progress(batches, f"Captioning {len(waiting)} photos"):
+    for batch in with_progress(batches, f"Captioning {counted(len(waiting), 'photo')}"):
         choice.caption_together(batch)
     return [choice.caption(photo) for photo in photos]
 
