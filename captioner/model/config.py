@@ -32,6 +32,7 @@ class EncoderConfig(Settings):
     stages: PositiveInt
     grid: PositiveInt  # cells along each side of the feature map
     channels: PositiveInt
+    int8: dict[str, tuple[float, float]] = {}  # the calibration: each activation's range
 
 
 class DecoderConfig(Settings):

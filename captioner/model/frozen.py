@@ -14,26 +14,44 @@ from torch import Tensor
 
 from captioner.model.config import EncoderConfig
 from captioner.model.encoder import Encoder, build_encoder, fingerprint
+from captioner.model.int8 import measure_ranges, quantise
 from captioner.model.onnx_runner import OnnxRunner
 from captioner.runtime.devices import in_halves
+from captioner.runtime.errors import ModelError
 from captioner.runtime.files import cache_folder, read_cache_entry, write_cache_entry
 
 Pixels = NDArray[np.uint8]  # [size, size, 3]
 Runner = Callable[[Sequence[Pixels]], list[Tensor]]
 
+# What decides the features. They are named, so that a new field of the config leaves the caches valid.
+_IDENTITY = {"name", "fingerprint", "image_size", "mean", "std", "stages", "grid", "channels"}
+_LARGEST_GRAPH = 2 * 10**9  # protobuf stops at 2 GiB
 
-def encoder_key(config: EncoderConfig, tuned: Mapping[str, Tensor]) -> str:
+
+def encoder_key(config: EncoderConfig, tuned: Mapping[str, Tensor], *, int8: bool = False) -> str:
     """Equal keys give equal features."""
-    identity = config.model_dump_json(exclude={"weights"}) + fingerprint(tuned)
+    identity = config.model_dump_json(include=_IDENTITY | {"int8"} if int8 else _IDENTITY) + fingerprint(tuned)
     return hashlib.sha256(identity.encode()).hexdigest()[:24]
 
 
-class FrozenEncoder:
-    """Loads on first use, so a run whose features are all cached never needs the CNN."""
+def calibrated(config: EncoderConfig, images: Sequence[Pixels]) -> EncoderConfig:
+    """The encoder with an int8 calibration from these images."""
+    try:
+        graph = _graph(config, {}, int8=False)
+    except _NoExportError:
+        raise ModelError(f"{config.name} can't be exported to ONNX, so it has no int8. Remove encoder.int8.") from None
+    return config.model_copy(update={"int8": measure_ranges(graph, images)})
 
-    def __init__(self, config: EncoderConfig, tuned: Mapping[str, Tensor], device: torch.device) -> None:
-        self.config, self.tuned, self.device = config, tuned, device
-        self.key = encoder_key(config, tuned)
+
+class FrozenEncoder:
+    """Loads on first use, so a run whose features are all cached never needs the CNN. int8 always runs on the CPU."""
+
+    def __init__(
+        self, config: EncoderConfig, tuned: Mapping[str, Tensor], device: torch.device, *, int8: bool = False
+    ) -> None:
+        self.config, self.tuned, self.int8 = config, tuned, int8
+        self.device = torch.device("cpu") if int8 else device
+        self.key = encoder_key(config, tuned, int8=int8)
         self._runner: Runner | None = None
         self._loading = threading.Lock()
 
@@ -57,21 +75,35 @@ class FrozenEncoder:
         return lambda images: in_halves(run, images)
 
     def _onnx_runner(self) -> Runner:
-        path = cache_folder() / "encoders" / f"{self.key}.onnx"
-        graph = read_cache_entry(path)
-        if graph is None:
-            try:
-                graph = _export(build_encoder(self.config, self.tuned), self.config.image_size)
-            except torch.onnx.errors.OnnxExporterError:  # a few CNNs use operators that ONNX lacks
-                return self._torch_runner()
-            with suppress(OSError):  # without a writable cache, every start exports again
-                write_cache_entry(path, graph)
-        return OnnxRunner(graph)
+        try:
+            return OnnxRunner(_graph(self.config, self.tuned, int8=self.int8))
+        except _NoExportError:
+            return self._torch_runner()
+
+
+class _NoExportError(Exception):
+    """The CNN uses an operator that ONNX lacks, or is too large for one protobuf message."""
+
+
+def _graph(config: EncoderConfig, tuned: Mapping[str, Tensor], *, int8: bool) -> bytes:
+    path = cache_folder() / "encoders" / f"{encoder_key(config, tuned, int8=int8)}.onnx"
+    graph = read_cache_entry(path)
+    if graph is None:
+        graph = _export(build_encoder(config, tuned), config.image_size)
+        if int8:
+            graph = quantise(graph, config.int8, config.image_size)
+        with suppress(OSError):  # without a writable cache, every start exports again
+            write_cache_entry(path, graph)
+    return graph
 
 
 def _export(encoder: Encoder, size: int) -> bytes:
-    graph = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):  # the tracing exporter is deprecated, but several times faster
-        example = torch.zeros(1, size, size, 3, dtype=torch.uint8)
-        torch.onnx.export(encoder, (example,), graph, input_names=["pixels"], opset_version=17, dynamo=False)  # type: ignore[arg-type]
+    if sum(weight.nbytes for weight in encoder.state_dict().values()) >= _LARGEST_GRAPH:
+        raise _NoExportError
+    graph, example = io.BytesIO(), torch.zeros(1, size, size, 3, dtype=torch.uint8)
+    try:
+        with warnings.catch_warnings(action="ignore"):  # the tracing exporter is deprecated, but several times faster
+            torch.onnx.export(encoder, (example,), graph, input_names=["pixels"], opset_version=17, dynamo=False)  # type: ignore[arg-type]
+    except torch.onnx.errors.OnnxExporterError:
+        raise _NoExportError from None
     return graph.getvalue()
