@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from captioner.data.dataset import Example
 from captioner.data.folders import find_images
-from captioner.data.names import COCO_2014_PREFIX, name_parts, name_stem
+from captioner.data.names import name_fit, name_parts, name_stem
 from captioner.data.splits import split_mentioned
 from captioner.runtime.errors import DataError
 
@@ -55,9 +55,10 @@ class _Finder:
         candidates = self._by_stem.get(name_stem(wanted[-1]), [])
         fits = defaultdict(list)
         for path, parts in candidates:
-            if fit := _fit(wanted, parts):
+            if fit := name_fit(wanted, parts):
+                exact = parts[-len(wanted) :] == wanted
                 in_its_split = len(candidates) == 1 or split_mentioned("/".join(parts[:-1])) == example.split
-                fits[*fit, in_its_split].append(path)
+                fits[exact, fit.same_file, fit.folders, in_its_split].append(path)
         if not fits:
             return _Match([], exact=False)
         best = max(fits)
@@ -70,14 +71,6 @@ class _Finder:
             parts = name_parts(path[self._prefix :])
             index[name_stem(parts[-1])].append((path, parts))
         return index
-
-
-def _fit(wanted: list[str], found: list[str]) -> tuple[bool, bool, int] | None:
-    """How well two paths with one stem agree, larger being better; None if they name different folders."""
-    folders = list(zip(reversed(wanted[:-1]), reversed(found[:-1]), strict=False))
-    if any(one != other for one, other in folders) and not COCO_2014_PREFIX.match(wanted[-1]):
-        return None
-    return found[-len(wanted) :] == wanted, found[-1] == wanted[-1], len(folders)
 
 
 def _are_copies(paths: list[str]) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from captioner.data.folders import is_image_name
-from captioner.data.text import Row, column_name
+from captioner.data.text import Record, column_name
 
 DELIMITERS = "\t,;|"
 HEADER_WITHIN = 50  # rows
@@ -20,9 +20,16 @@ class Header(NamedTuple):
     names: list[str]  # as `column_name` spells them
     separator: str  # the delimiter, with the space after it if the table is typed that way
 
+    @property
+    def delimiter(self) -> str:
+        return self.separator[0]
+
 
 def find_header(lines: Sequence[str], is_header: Callable[[list[str]], bool]) -> Header | None:
-    """The first row that, under some delimiter, `is_header` accepts. Whatever stands above it is a title."""
+    """The first row that, under some delimiter, `is_header` accepts. Whatever stands above it is a title.
+
+    The lines may keep their ends.
+    """
     found = []
     for delimiter in DELIMITERS:
         for _, end, cells in islice(_records(lines, 0, delimiter), HEADER_WITHIN):
@@ -34,7 +41,7 @@ def find_header(lines: Sequence[str], is_header: Callable[[list[str]], bool]) ->
     return min(found, key=lambda header: (header.line, -len(header.names)), default=None)
 
 
-def read_rows(lines: Sequence[str], header: Header) -> Iterator[Row]:
+def read_rows(lines: Sequence[str], header: Header) -> Iterator[Record]:
     """The rows below the header that aren't empty. The last column takes any delimiters that weren't quoted."""
     width, named = len(header.names), _without_empty_tail(list(header.names))
     for line, _, cells in _records(lines, header.line, header.separator):
@@ -45,7 +52,7 @@ def read_rows(lines: Sequence[str], header: Header) -> Iterator[Row]:
             cells[width - 1 :] = [header.separator.join(cells[width - 1 :]), OVERFULL]
         elif len(cells) == len(named) - 1 and named[-2].endswith("number"):
             cells[-1:] = cells[-1].split(maxsplit=1)  # one row of Flickr30k's results.csv lacks its second bar
-        yield Row(line, {name: cell.strip() for name, cell in zip([*header.names, OVERFULL], cells, strict=False)})
+        yield Record(line, {name: cell.strip() for name, cell in zip([*header.names, OVERFULL], cells, strict=False)})
 
 
 def without_formula_guard(cell: str) -> str:

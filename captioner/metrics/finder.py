@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from captioner.data.dataset import Example
-from captioner.data.names import COCO_2014_PREFIX, name_parts, name_stem
+from captioner.data.names import name_fit, name_parts, name_stem
 from captioner.metrics.predictions import Prediction
 
 _WHOLE_NUMBER = re.compile(r"(\d+)(?:\.0)?")  # pandas writes 42 as 42.0
@@ -40,22 +40,13 @@ class ImageFinder:
         return [example for example in self._named(id) if not is_number or example.id == example.file_name]
 
     def _named(self, name: str) -> list[Example]:
-        fits = defaultdict(list)
+        fits, parts = defaultdict(list), name_parts(name)
         for example in self._by_stem.get(_plain_number(name_stem(name)), ()) if name else ():
-            if fit := _fit(name, example.file_name):
-                fits[fit].append(example)
+            theirs = name_parts(example.file_name)
+            if fit := name_fit(parts, theirs):
+                same_case = name.endswith(example.file_name) or example.file_name.endswith(name)
+                fits[fit, same_case, len(parts) == len(theirs)].append(example)
         return fits[max(fits)] if fits else []
-
-
-def _fit(name: str, reference: str) -> tuple[int, bool, bool, bool] | None:
-    """How well two names with one stem agree, larger being better. Either may leave out the other's first folders."""
-    ours, theirs = name_parts(name)[::-1], name_parts(reference)[::-1]
-    depth = min(len(ours), len(theirs))
-    is_coco = COCO_2014_PREFIX.match(ours[0]) or COCO_2014_PREFIX.match(theirs[0])
-    if ours[1:depth] != theirs[1:depth] and not is_coco:
-        return None
-    same_case = name.endswith(reference) or reference.endswith(name)
-    return depth, ours[0] == theirs[0], same_case, len(ours) == len(theirs)
 
 
 def _plain_number(label: str) -> str:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from captioner.data import coco_results
 from captioner.data.dataset import Example
 from captioner.data.layouts.flickr import is_token_file
 from captioner.data.tables import OVERFULL, find_header, read_rows, without_formula_guard
-from captioner.data.text import Row, as_row, read_json, read_json_lines, read_text
+from captioner.data.text import Record, as_record, read_json, read_json_lines, read_text
 from captioner.runtime.errors import DataError
 from captioner.runtime.files import atomic_file
 
@@ -45,17 +46,23 @@ def read_predictions(path: Path) -> list[Prediction]:
 
 def write_predictions(path: Path, captions: Iterable[tuple[Example, str, float]]) -> None:
     """Save each image's caption and log-probability under the references' own id, so that pycocotools reads them."""
-    as_lines = path.suffix.lower() == ".jsonl"
-    key = "text" if as_lines else "caption"
-    rows = [
-        json.dumps({"image_id": example.id, "file_name": example.file_name, key: text, "logprob": logprob})
-        for example, text, logprob in captions
-    ]
+    if path.suffix.lower() == ".jsonl":
+        document = "".join(
+            json.dumps({"image_id": example.id, "file_name": example.file_name, "text": text, "logprob": logprob})
+            + "\n"
+            for example, text, logprob in captions
+        )
+    else:
+        entries = (
+            coco_results.entry(example.id, example.file_name, text, logprob=logprob)
+            for example, text, logprob in captions
+        )
+        document = coco_results.HEADER + coco_results.SEPARATOR.join(entries) + coco_results.FOOTER
     with atomic_file(path) as temporary:
-        temporary.write_text("\n".join(rows) + "\n" if as_lines else "[\n" + ",\n".join(rows) + "\n]\n")
+        temporary.write_text(document, encoding="ascii")
 
 
-def _read_rows(path: Path) -> tuple[str, Iterable[Row]]:
+def _read_rows(path: Path) -> tuple[str, Iterable[Record]]:
     if path.suffix.lower() in (".jsonl", ".ndjson"):
         rows, problems = read_json_lines(path)
         if problems:
@@ -69,18 +76,18 @@ def _read_rows(path: Path) -> tuple[str, Iterable[Row]]:
     return "line", _table_rows(path, text.split("\n"))
 
 
-def _json_rows(path: Path, document: Any) -> list[Row]:
+def _json_rows(path: Path, document: Any) -> list[Record]:
     match document:
         case {"images": _}:
             raise DataError(f"{path} holds a data set's references, not predictions; {SWAPPED}")
         case {"annotations": list(entries)} | list(entries):
-            return [as_row(n, entry if isinstance(entry, dict) else {}) for n, entry in enumerate(entries, start=1)]
+            return [as_record(n, entry if isinstance(entry, dict) else {}) for n, entry in enumerate(entries, start=1)]
         case dict():
-            return [Row(n, {"id": id, "caption": text}) for n, (id, text) in enumerate(document.items(), start=1)]
+            return [Record(n, {"id": id, "caption": text}) for n, (id, text) in enumerate(document.items(), start=1)]
     raise DataError(f"{path} holds no predictions; it should be a list of objects with {_NEEDED}")
 
 
-def _table_rows(path: Path, lines: list[str]) -> Iterable[Row]:
+def _table_rows(path: Path, lines: list[str]) -> Iterable[Record]:
     header = find_header(lines, _names_the_columns)
     if not header and is_token_file(lines):
         raise DataError(f"{path} is a Flickr token file of references, not predictions; {SWAPPED}")
@@ -90,7 +97,7 @@ def _table_rows(path: Path, lines: list[str]) -> Iterable[Row]:
     for line, cells in read_rows(lines, header):
         if OVERFULL in cells and column != header.names[-1]:
             raise DataError(f"{path}, line {line}: there are more cells than columns; put the caption in quotes")
-        yield Row(line, cells | {column: without_formula_guard(cells.get(column, ""))})
+        yield Record(line, cells | {column: without_formula_guard(cells.get(column, ""))})
 
 
 def _names_the_columns(names: Collection[str]) -> bool:

@@ -1,5 +1,6 @@
 """Typed, frozen settings that refuse an unknown key by name."""
 
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
@@ -14,9 +15,14 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, values: Any) -> Any:
         for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
-                nearest = get_close_matches(str(key).lower(), cls.model_fields, n=1, cutoff=0)[0]
-                raise ValueError(f"unknown key '{key}'; did you mean '{nearest}'?")
+                raise ValueError(f"unknown key '{key}'{did_you_mean(str(key), cls.model_fields)}")
         return values
+
+
+def did_you_mean(name: str, names: Iterable[str]) -> str:
+    """The end of a message about a misspelt name: "; did you mean 'width'?", or a full stop if there are no names."""
+    nearest = get_close_matches(name.lower(), list(names), n=1, cutoff=0)
+    return f"; did you mean '{nearest[0]}'?" if nearest else "."
 
 
 def explain(error: ValidationError) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from captioner.runtime.errors import RecipeError
-from captioner.runtime.settings import explain
+from captioner.runtime.settings import did_you_mean, explain
 from captioner.training.recipe import Recipe
 
 _PACKAGE = Path(__file__).parent.parent
@@ -95,5 +94,4 @@ def _slot(node: Any, part: str, key: str) -> str | int:
         return names.index(part)
     if part.isdecimal() and int(part) < len(names):
         return int(part)
-    nearest = get_close_matches(part, names, n=1, cutoff=0)
-    raise RecipeError(f"{key}: there is no stage '{part}'" + (f"; did you mean '{nearest[0]}'?" if nearest else "."))
+    raise RecipeError(f"{key}: there is no stage '{part}'{did_you_mean(part, names)}")

@@ -10,7 +10,7 @@ from captioner.data.layouts.flickr import is_token_file, read_token_file
 from captioner.data.layouts.karpathy import read_karpathy, without_tokens
 from captioner.data.layouts.records import assumed_header, find_caption_header, read_records, read_table
 from captioner.data.splits import with_listed_splits
-from captioner.data.text import LayoutError, Row, as_row, read_json, read_json_lines, read_text
+from captioner.data.text import LayoutError, Record, as_record, read_json, read_json_lines, read_text
 
 CAPTION_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".token"})
 
@@ -47,9 +47,9 @@ def _from_json(path: Path, document: Any) -> Dataset:
         case [{"image_id": _, "caption": _, **rest}, *_] if not rest.keys() & {"file_name", "image"}:
             raise LayoutError(f"{path} holds a system's results, not a data set's captions")
         case list():
-            rows = [as_row(n, entry if isinstance(entry, dict) else {}) for n, entry in enumerate(document, start=1)]
+            rows = [as_record(n, entry if isinstance(entry, dict) else {}) for n, entry in enumerate(document, start=1)]
             return read_records(path, rows, unit="entry")
         case dict() if any(map(is_image_name, document)):
-            rows = [Row(n, {"image": name, "caption": text}) for n, (name, text) in enumerate(document.items(), 1)]
+            rows = [Record(n, {"image": name, "caption": text}) for n, (name, text) in enumerate(document.items(), 1)]
             return read_records(path, rows, unit="entry")
     raise LayoutError(f'found no captions in {path}: it has neither COCO\'s "annotations" nor Karpathy\'s "sentences"')

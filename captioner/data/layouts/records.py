@@ -9,7 +9,7 @@ from captioner.data.dataset import Dataset
 from captioner.data.folders import is_image_name
 from captioner.data.layouts.collector import Collector
 from captioner.data.tables import DELIMITERS, OVERFULL, Header, find_header, read_rows, without_formula_guard
-from captioner.data.text import LayoutError, Row
+from captioner.data.text import LayoutError, Record
 from captioner.runtime.errors import DataError
 
 # As `column_name` spells them. The first that a file has is used.
@@ -44,7 +44,7 @@ def read_table(path: Path, lines: Sequence[str], header: Header) -> Dataset:
     return _collect(path, "table", rows, header.names, "line")
 
 
-def read_records(path: Path, rows: Sequence[Row], problems: Sequence[str] = (), unit: str = "line") -> Dataset:
+def read_records(path: Path, rows: Sequence[Record], problems: Sequence[str] = (), unit: str = "line") -> Dataset:
     """Objects from a JSON or JSON Lines file."""
     columns = list(dict.fromkeys(name for row in rows for name in row.cells))
     if not (_image_column(columns) and _caption_columns(columns)):
@@ -54,7 +54,7 @@ def read_records(path: Path, rows: Sequence[Row], problems: Sequence[str] = (), 
     return replace(dataset, problems=(*problems, *dataset.problems))
 
 
-def _collect(path: Path, layout: str, rows: Iterable[Row], columns: Sequence[str], unit: str) -> Dataset:
+def _collect(path: Path, layout: str, rows: Iterable[Record], columns: Sequence[str], unit: str) -> Dataset:
     image_column, caption_columns = _image_column(columns), _caption_columns(columns)
     if len({_family(name) for name in caption_columns}) > 1:
         raise DataError(f"{path} has columns {' and '.join(caption_columns)}; rename all but the one with the captions")
@@ -72,7 +72,7 @@ def _collect(path: Path, layout: str, rows: Iterable[Row], columns: Sequence[str
     return found.dataset()
 
 
-def _unguarded(row: Row, columns: Collection[str]) -> Row:
+def _unguarded(row: Record, columns: Collection[str]) -> Record:
     row.cells.update({name: without_formula_guard(row.cells[name]) for name in columns if name in row.cells})
     return row
 
