@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import tempfile
 import uuid
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -18,15 +19,47 @@ def cache_folder() -> Path:
 
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a temporary path to write, which replaces `path` if the block succeeds."""
+    """Yield a temporary path to write, which replaces `path` if the block succeeds.
+
+    A link stays a link to the new content, and a file keeps its permissions and, where we may give it away, its owner.
+    """
+    path = Path(os.path.realpath(path))
     temporary = _hidden_sibling(path)
     try:
         yield temporary
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
+        if path.exists():
+            _copy_access(path, temporary)
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def find_temporaries(folder: Path) -> list[Path]:
+    """This module's temporary files in a folder: those being written, and those that a kill left behind."""
+    return list(folder.glob(".captioner-*.tmp"))
+
+
+def remove_leftovers(path: Path, temporaries: Iterable[Path] | None = None) -> None:
+    """Remove what killed writes of `path` left. `temporaries` saves listing its folder again for each file."""
+    if temporaries is None or path.is_symlink():
+        path = Path(os.path.realpath(path))
+        temporaries = find_temporaries(path.parent)
+    for temporary in temporaries:
+        if temporary.name.startswith(_temporary_prefix(path)):
+            with suppress(OSError):
+                temporary.unlink()
+
+
+def check_writable(folder: Path) -> None:
+    """Raise the OSError that making a file in the folder would."""
+    if os.name == "nt":  # there `tempfile` takes a refusal for a clash of names, and tries two billion more
+        probe = _hidden_sibling(folder / "probe")
+        probe.touch(exist_ok=False)
+        probe.unlink()
+    else:
+        tempfile.TemporaryFile(dir=folder, prefix=".").close()  # nameless, so a kill leaves nothing
 
 
 @contextmanager
@@ -70,5 +103,22 @@ def _checksum(data: bytes) -> bytes:
     return zlib.crc32(data).to_bytes(4)
 
 
+def _copy_access(old: Path, new: Path) -> None:
+    """As much as this user may set, and as this file system holds."""
+    if hasattr(os, "chown"):
+        status = old.stat()
+        with suppress(OSError):
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)
+    with suppress(OSError):
+        shutil.copystat(old, new)  # with access lists and extended attributes
+        os.utime(new)  # but not the old time: photo libraries and backups go by it
+
+
 def _hidden_sibling(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex}.tmp")
+    return path.with_name(f"{_temporary_prefix(path)}{uuid.uuid4().hex[:16]}.tmp")
+
+
+def _temporary_prefix(path: Path) -> str:
+    """Says whose temporary it is, in few enough letters for a name of any length."""
+    return f".captioner-{zlib.crc32(os.fsencode(path.name)):08x}-"
