@@ -8,14 +8,22 @@ IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".avif", ".heic", ".heif", ".hif"}
     | {".tif", ".tiff", ".bmp", ".gif", ".jp2", ".ppm", ".pgm", ".pbm"}
 )
-# Pictures and videos that can't be read, but that a user would want to hear were left out.
-UNSUPPORTED_SUFFIXES = frozenset(
+RAW_SUFFIXES = frozenset(
     {".raw", ".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw", ".x3f"}
+    | {".3fr", ".fff", ".iiq", ".erf", ".kdc", ".dcr", ".mef", ".mos", ".mrw", ".rwl", ".sr2", ".srf", ".ori"}
+)
+# Pictures and videos that a walk leaves out, but that a user would want to hear of.
+UNSUPPORTED_SUFFIXES = frozenset(
+    RAW_SUFFIXES
     | {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".3gp", ".mts", ".m2ts", ".mpg", ".mpeg", ".wmv"}
     | {".jxl", ".psd", ".svg", ".exr"}
 )
-# What macOS archives, Synology and Windows leave among the photos, and hide by other means than a dot.
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+# What macOS archives, Synology, QNAP and Windows leave among the photos, and hide by other means than a dot.
+_SYSTEM_FOLDERS = frozenset(
+    {"__macosx", "@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot"}
+    | {"$recycle.bin", "system volume information"}
+)
+_TRAINING_AIDS = ("-masklabel.png", "-condlabel.png")  # OneTrainer's companions to a photo
 
 
 def is_image_name(name: str | Path) -> bool:
@@ -24,7 +32,9 @@ def is_image_name(name: str | Path) -> bool:
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name in _SYSTEM_FOLDERS
+    """Whether a file or folder is some program's own, and none of the user's photos."""
+    name = name.lower()
+    return name.startswith(".") or name in _SYSTEM_FOLDERS or name.endswith(_TRAINING_AIDS)
 
 
 def walk_files(folder: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
@@ -35,20 +45,49 @@ def walk_files(folder: Path, on_error: Callable[[OSError], None] | None = None) 
     """
     root = folder.resolve()
     entered = set()
-    for parent, folders, files in os.walk(folder, onerror=on_error, followlinks=True):
-        here = Path(parent)
-        real = here.resolve()
-        if real in entered or real in root.parents or _is_alias(real, here.relative_to(folder), root):
-            folders.clear()
+    waiting = [(folder, root)]  # a stack, since before Python 3.12 `os.walk` recurses and fails on a deep tree
+    while waiting:
+        here, real = waiting.pop()
+        if real in entered:
             continue
         entered.add(real)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
-        yield from (here / name for name in sorted(files) if not is_hidden(name))
+        try:
+            files, folders = _listing(here)
+        except OSError as error:
+            if on_error:
+                on_error(error)
+            continue
+        yield from (here / name for name in files)
+        for name in reversed(folders):
+            inner = real / name
+            if os.name == "nt" or os.path.islink(inner):  # noqa: PTH114 (never raises; a junction is no link to it)
+                inner = Path(os.path.realpath(inner))
+                if inner in root.parents or _is_alias(inner, here.relative_to(folder) / name, root):
+                    continue
+            waiting.append((here / name, inner))
 
 
 def find_images(folder: Path, on_error: Callable[[OSError], None] | None = None) -> Iterator[Path]:
     """The files of `walk_files` that are named as images."""
     return (path for path in walk_files(folder, on_error) if is_image_name(path.name))
+
+
+def _listing(folder: Path) -> tuple[list[str], list[str]]:
+    """The names of a folder's files and of its subfolders, sorted, without the hidden ones."""
+    files: list[str] = []
+    folders: list[str] = []
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if not is_hidden(entry.name):
+                (folders if _is_folder(entry) else files).append(entry.name)
+    return sorted(files), sorted(folders)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself
+        return False
 
 
 def _is_alias(real: Path, reached_as: Path, root: Path) -> bool:

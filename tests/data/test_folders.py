@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -49,3 +50,25 @@ def test_a_folder_that_cannot_be_listed_is_reported_and_the_walk_goes_on(tmp_pat
     (tmp_path / "a").rmdir()
     assert listed(walk, tmp_path) == ["b/2.jpg"]
     assert [error.filename for error in errors] == [str(tmp_path / "a")]
+
+
+def test_recycle_bins_snapshots_and_training_masks_are_passed_over(tmp_path):
+    bins = ["#recycle", "#snapshot", "@Recycle", "$Recycle.Bin"]
+    make(tmp_path, "#1/a.png", "a.png", "a-masklabel.png", "a-condlabel.png", *(f"{name}/b.png" for name in bins))
+    assert listed(find_images(tmp_path), tmp_path) == ["a.png", "#1/a.png"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs long paths")
+def test_a_tree_deeper_than_pythons_stack_is_walked(tmp_path):
+    folders = [tmp_path]
+    for _ in range(1100):
+        folders.append(folders[-1] / "d")
+        folders[-1].mkdir()
+    photo = folders[-1] / "a.png"
+    photo.touch()
+    try:
+        assert list(find_images(tmp_path)) == [photo]
+    finally:  # pytest's own clean-up recurses
+        photo.unlink()
+        for folder in reversed(folders[1:]):
+            folder.rmdir()
