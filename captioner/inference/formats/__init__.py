@@ -9,13 +9,21 @@ from captioner.inference.formats.jsonl import JsonLines
 from captioner.inference.formats.sidecar import sidecar_zip
 from captioner.inference.formats.table import Table
 from captioner.inference.formats.text import Text
+from captioner.runtime.errors import OutputError
 
-__all__ = ["FORMATS", "Format", "Row", "render", "sidecar_zip"]
+__all__ = ["FORMATS", "Format", "Row", "make_format", "render", "sidecar_zip"]
 
 FORMATS: dict[str, type[Format]] = {"text": Text, "jsonl": JsonLines, "csv": Table, "coco": Coco, "html": Gallery}
 
 
-def render(name: str, rows: Iterable[Row]) -> bytes:
+def make_format(name: str, *, keywords: bool = False, excel: bool = False) -> Format:
+    if excel and name != "csv":
+        raise OutputError("--excel needs CSV: pass --format csv, or an --output that ends in .csv.")
+    return Table(keywords=keywords, excel=True) if excel else FORMATS[name](keywords=keywords)
+
+
+def render(name: str, rows: Iterable[Row], *, excel: bool = False) -> bytes:
     """A whole document in one of `FORMATS`: the bytes that `captioner caption --output` would write."""
-    form = FORMATS[name]()
+    rows = list(rows)
+    form = make_format(name, keywords=any(row.keywords for row in rows), excel=excel)
     return form.encode(form.header + form.separator.join(map(form.record, rows)) + form.footer)

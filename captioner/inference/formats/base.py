@@ -25,6 +25,8 @@ class Row:
     alternatives: tuple[tuple[str, float], ...] = ()  # each runner-up's text and logprob
     short_name: str = ""  # the path below the folder that was captioned, where that isn't `file_name`
     image: ImageSource | None = field(default=None, repr=False)  # for the gallery's thumbnail
+    keywords: tuple[str, ...] = ()
+    language: str = ""  # of `text`, as a tag such as "de"; empty if it wasn't chosen
 
 
 class Piece(NamedTuple):
@@ -41,6 +43,9 @@ class Format(ABC):
     header = ""
     separator = ""
     footer = ""
+
+    def __init__(self, *, keywords: bool = False) -> None:
+        self.keywords = keywords  # whether they were asked for, so that a row without any still has the field
 
     @abstractmethod
     def record(self, row: Row) -> str:

@@ -20,7 +20,8 @@ class Gallery(Format):
     suffixes = (".html", ".htm")
     footer = "</main></body></html>\n"
 
-    def __init__(self) -> None:
+    def __init__(self, *, keywords: bool = False) -> None:
+        super().__init__(keywords=keywords)
         self.header = files(__package__).joinpath("gallery.html").read_text(encoding="utf-8")
 
     def record(self, row: Row) -> str:
@@ -30,10 +31,14 @@ class Gallery(Format):
         thumbnail = thumbnail_address(row.image, THUMBNAIL_SIDE, "webp", 60) if row.image else ""
         picture = f'<img src="{thumbnail}" alt="{text}" loading="lazy">' if thumbnail else ""
         runners_up = "".join(f"<li>{_escaped(other)}</li>" for other, _ in row.alternatives)
+        keywords = "".join(f"<li>{_escaped(keyword)}</li>" for keyword in row.keywords)
+        keywords = f'<ul class="keywords" aria-label="Keywords">{keywords}</ul>' if keywords else ""
+        language = f' lang="{_escaped(row.language)}"' if row.language else ""
         mark = "<mark>doubtful</mark>" if row.doubtful else ""
         confidence = "" if row.confidence is None else f'<data title="Confidence">{row.confidence:.0%}</data>'
         return (
-            f'{_OPENING}{address}"><a href="{link}">{picture}</a><figcaption><p>{text}</p><ul>{runners_up}</ul>'
+            f'{_OPENING}{address}"><a href="{link}">{picture}</a><figcaption><p{language}>{text}</p>'
+            f"<ul>{runners_up}</ul>{keywords}"
             f"<footer><cite>{_escaped(row.short_name or row.file_name)}</cite>{mark}{confidence}</footer>"
             "</figcaption></figure>\n"
         )

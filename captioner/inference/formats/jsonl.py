@@ -15,8 +15,10 @@ class JsonLines(Format):
             "text": row.text,
             "logprob": row.logprob,
             "confidence": row.confidence,
-            "doubtful": row.doubtful,
         }
+        if self.keywords or row.keywords:
+            fields["keywords"] = list(row.keywords)
+        fields["doubtful"] = row.doubtful
         if row.alternatives:
             fields["alternatives"] = [{"text": text, "logprob": logprob} for text, logprob in row.alternatives]
         return to_json(fields) + "\n"

@@ -17,11 +17,14 @@ class Table(Format):
     suffixes = (".csv",)
     header = ",".join(COLUMNS) + "\n"
 
-    def __init__(self) -> None:
+    def __init__(self, *, keywords: bool = False, excel: bool = False) -> None:
+        """With `excel` it starts with a byte-order mark, without which Excel doesn't read it as UTF-8."""
+        super().__init__(keywords=keywords)
         # `parse` replaces these with an existing file's own, so that new rows match the old ones.
-        self._columns = list(COLUMNS)
+        self._columns = [*COLUMNS[:-1], "keywords", COLUMNS[-1]] if keywords else list(COLUMNS)
         self._delimiter = ","
         self._line_end = "\n"
+        self.header = "\ufeff" * excel + ",".join(self._columns) + "\n"
 
     def record(self, row: Row) -> str:
         cells = {
@@ -30,6 +33,7 @@ class Table(Format):
             "logprob": row.logprob,
             "confidence": row.confidence,
             "alternatives": _as_text(" | ".join(text for text, _ in row.alternatives)),
+            "keywords": _as_text(", ".join(row.keywords)),
             "doubtful": str(row.doubtful).lower(),
         }
         line = io.StringIO()

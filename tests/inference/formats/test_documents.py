@@ -134,3 +134,14 @@ def test_damage_is_refused_or_costs_at_most_the_last_row(name, data):
         kept = "".join(piece.text for piece in parse(name, damaged))
         assert damaged.startswith(kept)
         assert damaged[len(kept) :].count("a dog") <= 1 or damaged.count("\n") < document.count("\n")
+
+
+def test_excel_gets_a_byte_order_mark_and_nothing_else():
+    assert render("csv", ROWS, excel=True) == b"\xef\xbb\xbf" + render("csv", ROWS)
+
+
+def test_keywords_are_written_as_text():
+    rows = [Row("a.jpg", "a dog", keywords=("=dog", "<b>")), Row("b.jpg", "a blur")]
+    assert [row["keywords"] for row in table(rows)] == ["'=dog, <b>", ""]
+    assert [json.loads(line)["keywords"] for line in render("jsonl", rows).splitlines()] == [["=dog", "<b>"], []]
+    assert b"<li>=dog</li><li>&lt;b&gt;</li>" in render("html", rows)
