@@ -24,13 +24,18 @@ _BRACKET_NAME = re.compile("|".join(_BRACKET_OF))
 
 def tokenize(text: str) -> list[str]:
     """Split a caption: "A man's dog can't swim." gives a, man, 's, dog, ca, n't, swim."""
-    words = text.split()
+    words = composed(text).split()
     if "." not in text.rstrip()[:-1]:  # only a full stop depends on the word after it
         return list(chain.from_iterable(map(_split_word, words)))
     tokens: list[str] = []
     for word, following in pairwise([*words, _AFTER_THE_END]):
         tokens += _split_word(word, following) if word[-1] == "." else _split_word(word)
     return tokens
+
+
+def composed(text: str) -> str:
+    """One spelling for an accented letter, whether it was typed as one character or as a letter and its marks."""
+    return unicodedata.normalize("NFC", text)
 
 
 def detokenize(tokens: Sequence[str]) -> str:

@@ -54,9 +54,13 @@ def test_real_references_get_stanfords_tokens(shared_data):
     assert sum(same) >= 0.999 * len(same) > 20_000
 
 
-@pytest.mark.parametrize("word", ["می\u200cخواهم", "𠮷野家", "cafe\u0301", "தமிழ்"])
+@pytest.mark.parametrize("word", ["می\u200cخواهم", "𠮷野家", "ọ\u0300rọ\u0300", "தமிழ்"])
 def test_joiners_marks_and_rare_letters_stay_in_their_word(word):
     assert tokenize(f'"{word}"!') == [word]
+
+
+def test_accents_give_the_same_tokens_however_they_are_composed():
+    assert tokenize("Con cho\u0301 ma\u0300u đo\u0309.") == ["con", "ch\xf3", "m\xe0u", "đ\u1ecf"]
 
 
 @pytest.mark.parametrize(
