@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from captioner.runtime.memory import keep_freed_memory
 from captioner.runtime.progress import say
 
 
@@ -19,6 +20,7 @@ def train(
     settings = load_recipe(recipe, overrides or ())
     from captioner.training import train as training  # after the recipe, so that a mistake shows before torch loads
 
+    keep_freed_memory()
     try:
         training.train(settings)
     except KeyboardInterrupt:

@@ -21,7 +21,11 @@ _QUANTILES = 20
 def evidence(memory: Memory, decoded: Decoded) -> Tensor:
     """[B, K, 2]: each caption's support, and its image's detail."""
     tokens = decoded.tokens  # [B, K, T]
-    seen = memory.word_logits.float().sigmoid().gather(1, tokens.flatten(1)).view_as(tokens)
+    seen = (
+        torch.ones_like(tokens)
+        if memory.word_logits is None
+        else memory.word_logits.float().sigmoid().gather(1, tokens.flatten(1)).view_as(tokens)
+    )
     rarity = (tokens - END).clamp(min=1).log().square()  # ids go by frequency: "a" counts for nothing, "zebra" much
     fluency = (decoded.logprobs / (tokens >= END).sum(2)).exp()
     support = fluency * (seen * rarity).sum(2) / rarity.sum(2).clamp(min=1e-6)

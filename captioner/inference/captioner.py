@@ -26,6 +26,7 @@ from captioner.model.attention import Memory
 from captioner.model.decoder import Decoder
 from captioner.model.folder import Model, load_model
 from captioner.model.frozen import FrozenEncoder, Pixels
+from captioner.model.speed import fitted_to
 from captioner.runtime.devices import choose_device, in_halves
 from captioner.runtime.errors import ImageError, ModelError, OptionError
 from captioner.runtime.prefetch import batched, prefetch
@@ -69,7 +70,7 @@ class Captioner:
         self._encoders = {encoder.key: encoder for encoder in encoders}  # members share an encoder where they can
         self._members = [(encoder.key, model) for encoder, model in zip(encoders, models, strict=True)]
         for model in models:
-            model.decoder.to(device).eval()
+            fitted_to(model.parts(), device).eval()
         self._max_length = max(model.config.max_length for model in models)
         self.encoder_key = "+".join(sorted(self._encoders))
         for encoder in self._encoders.values():

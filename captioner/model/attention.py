@@ -1,23 +1,12 @@
 """Where to look. An image's captions share its memory as the K rows of one `bmm`; nothing is copied for each."""
 
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from captioner.model.linear import Linear
-
-
-class Memory(NamedTuple):
-    """All that the decoder knows of B images."""
-
-    values: Tensor  # [B, N, D], one for each cell of the grid
-    keys: Tensor  # [B, N, D], projected once
-    summary: Tensor  # [B, D]
-    word_logits: Tensor  # [B, V]: does a caption of this image hold the word?
-
-    def keep(self, images: Tensor) -> "Memory":
-        return Memory(*(tensor[images] for tensor in self))
+from captioner.model.memory import Memory
 
 
 class Rows(NamedTuple):
@@ -55,7 +44,7 @@ class AdditiveScores(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.query = Linear(width, width, bias=False)
+        self.query = nn.Linear(width, width, bias=False)
         self.score = nn.Linear(width, 1, bias=False)
 
     def forward(self, query: Tensor, keys: Tensor, rows: Rows) -> Tensor:
@@ -73,7 +62,7 @@ class Attention(nn.Module):
 
     def __init__(self, kind: str, width: int) -> None:
         super().__init__()
-        self.keys = nn.Identity() if kind == "none" else Linear(width, width)
+        self.keys = nn.Identity() if kind == "none" else nn.Linear(width, width)
         self.scores = None if kind == "none" else AdditiveScores(width) if kind == "additive" else BilinearScores()
 
     def forward(self, query: Tensor, memory: Memory, rows: Rows) -> tuple[Tensor, Tensor]:
@@ -82,5 +71,9 @@ class Attention(nn.Module):
         summary = memory.summary[:, None]
         if self.scores is None:
             return rows.collect(summary.expand(-1, rows.per_image, -1)), query.new_full((len(query), cells), 1 / cells)
-        weights = self.scores(query, memory.keys, rows).softmax(1)
+        scores = self.scores(query, memory.keys, rows)
+        if memory.mask is not None:
+            real = rows.collect(memory.mask[:, None].expand(-1, rows.per_image, -1))
+            scores = scores.masked_fill(~real, -math.inf)
+        weights = scores.softmax(1)
         return rows.collect(torch.baddbmm(summary, rows.spread(weights, images), memory.values)), weights

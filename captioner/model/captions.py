@@ -30,7 +30,7 @@ class Captions(NamedTuple):
         return cls(tokens, (tokens != PAD).sum(-1).cpu())
 
     def to(self, device: torch.device) -> "Captions":
-        return Captions(self.tokens.to(device, non_blocking=True), self.lengths)
+        return Captions(self.tokens.to(device, non_blocking=device.type == "cuda"), self.lengths)
 
 
 class Packing(NamedTuple):
@@ -45,7 +45,7 @@ class Packing(NamedTuple):
         lengths, order = captions.lengths.flatten().sort(descending=True, stable=True)
         real = torch.arange(int(lengths[0]))[:, None] < lengths  # [T, B * K]
         position, row = real.nonzero().unbind(1)
-        indices = torch.stack([order[row], position]).to(captions.tokens.device, non_blocking=True)
+        indices = torch.stack([order[row], position]).to(captions.tokens.device, non_blocking=captions.tokens.is_cuda)
         return cls(indices[0], indices[1], real.sum(1).tolist())
 
     def pick(self, values: Tensor) -> Tensor:

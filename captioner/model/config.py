@@ -32,7 +32,7 @@ class EncoderConfig(Settings):
     stages: PositiveInt
     grid: PositiveInt  # cells along each side of the feature map
     channels: PositiveInt
-    int8: dict[str, tuple[float, float]] = {}  # the calibration: each activation's range
+    int8: dict[str, tuple[float, float]] = Field(default={})  # the calibration: each activation's range
 
 
 class DecoderConfig(Settings):
@@ -44,6 +44,12 @@ class DecoderConfig(Settings):
     feature_dropout: Probability = 0.0  # drops whole channels of the CNN's features
     word_in_query: bool = False  # attention knows the last word, not only the state before it
     readout: bool = False  # the output layer sees the context too
+    word_predictor: bool = True  # training leaves it out unless a stage has a `word_loss`
+
+
+class MatcherConfig(Settings):
+    width: PositiveInt = 256
+    dropout: Probability = 0.3
 
 
 class ConfidenceScale(Settings):
@@ -56,6 +62,16 @@ class ConfidenceScale(Settings):
 class ModelConfig(Settings):
     format_version: int = FORMAT_VERSION
     encoder: EncoderConfig
+    further_encoders: tuple[EncoderConfig, ...] = ()  # on the first one's grid; their channels follow its own
     decoder: DecoderConfig
+    matcher: MatcherConfig | None = None
     max_length: PositiveInt  # tokens in a caption, without its end token
     confidence: ConfidenceScale = ConfidenceScale()
+
+    @property
+    def encoders(self) -> tuple[EncoderConfig, ...]:
+        return self.encoder, *self.further_encoders
+
+    @property
+    def channels(self) -> int:
+        return sum(encoder.channels for encoder in self.encoders)

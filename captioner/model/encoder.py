@@ -60,7 +60,7 @@ class Encoder(nn.Module):
         return {name: weight.detach() for name, weight in self.cnn.named_parameters() if weight.requires_grad}
 
 
-def describe_encoder(settings: EncoderSettings) -> EncoderConfig:
+def describe_encoder(settings: EncoderSettings, grid: int | None = None) -> EncoderConfig:
     """Find the encoder that a recipe asks for, and measure it."""
     from timm.data import resolve_model_data_config
 

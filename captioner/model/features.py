@@ -55,15 +55,17 @@ class FeatureCache:
         return prefetch(lambda item: self._store(*item), encoded, threads=threads, ahead=2 * size)
 
     def read(self, images: Sequence[Path], views: Sequence[int]) -> PackedFeatures:
+        return self.join([self.read_entry(image, view) for image, view in zip(images, views, strict=True)])
+
+    def join(self, entries: Sequence[bytes]) -> PackedFeatures:
         config = self.encoder.config
         shape = (config.grid**2, config.channels)
         mask_bytes = -(-shape[0] * shape[1] // 8)
-        entries = [memoryview(self._read(image, view)) for image, view in zip(images, views, strict=True)]
-        nonzero = np.frombuffer(bytearray().join(entry[:mask_bytes] for entry in entries), np.uint8)
-        values = np.frombuffer(bytearray().join(entry[mask_bytes:] for entry in entries), np.float16)
+        nonzero = np.frombuffer(bytearray().join(memoryview(entry)[:mask_bytes] for entry in entries), np.uint8)
+        values = np.frombuffer(bytearray().join(memoryview(entry)[mask_bytes:] for entry in entries), np.float16)
         return PackedFeatures(torch.from_numpy(nonzero).view(len(entries), -1), torch.from_numpy(values), shape)
 
-    def _read(self, image: Path, view: int) -> bytes:
+    def read_entry(self, image: Path, view: int) -> bytes:
         entry = read_cache_entry(self.entry(image, view))
         if entry is None:  # damaged, or deleted during the run
             [features] = self.encoder(load_views(image, self.encoder.config.image_size, [view]))

@@ -9,12 +9,14 @@ import torch
 from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.torch import load, save
-from torch import Tensor
+from torch import Tensor, nn
 
 from captioner.data.vocabulary import VOCABULARY_FILES, Vocabulary, load_vocabulary
 from captioner.model.config import FORMAT_VERSION, ModelConfig
 from captioner.model.decoder import Decoder
 from captioner.model.hub import hub_file
+from captioner.model.matcher import Matcher
+from captioner.model.migration import current_name
 from captioner.runtime.errors import ModelError
 from captioner.runtime.files import atomic_folder
 from captioner.runtime.settings import explain
@@ -29,14 +31,21 @@ class Model:
     vocabulary: Vocabulary
     decoder: Decoder
     tuned: dict[str, Tensor] = field(default_factory=dict)  # the encoder weights that differ from the pretrained ones
+    matcher: Matcher | None = None
 
     @classmethod
     def untrained(cls, config: ModelConfig, vocabulary: Vocabulary) -> "Model":
-        return cls(config, vocabulary, Decoder(config.decoder, config.encoder.channels, len(vocabulary)))
+        decoder = Decoder(config.decoder, config.channels, len(vocabulary))
+        matcher = Matcher(config.matcher, config.channels, len(vocabulary)) if config.matcher else None
+        return cls(config, vocabulary, decoder, matcher=matcher)
+
+    def parts(self) -> nn.ModuleDict:
+        """All that has weights of its own, by the name that they are stored under."""
+        return nn.ModuleDict({"decoder": self.decoder} | ({"matcher": self.matcher} if self.matcher else {}))
 
 
 def save_model(model: Model, folder: Path, card: str, *, half: bool = False) -> None:
-    weights = {f"decoder.{name}": weight for name, weight in _own_weights(model.decoder).items()}
+    weights = _own_weights(model.parts())
     weights |= {f"encoder.{name}": weight for name, weight in model.tuned.items()}
     dtype = torch.float16 if half else torch.float32
     weights = {name: weight.detach().to("cpu", dtype).contiguous() for name, weight in weights.items()}
@@ -84,20 +93,20 @@ def _read(folder: Path) -> Model:
             "Upgrade captioner."
         )
     model = Model.untrained(ModelConfig.model_validate(fields), load_vocabulary(folder))
-    weights = load((folder / "model.safetensors").read_bytes())
+    weights = {current_name(name): weight for name, weight in load((folder / "model.safetensors").read_bytes()).items()}
     with torch.no_grad():
-        for name, weight in _own_weights(model.decoder).items():
-            stored = weights.pop(f"decoder.{name}", None)
+        for name, weight in _own_weights(model.parts()).items():
+            stored = weights.pop(name, None)
             if stored is None or stored.shape != weight.shape or not stored.isfinite().all():
                 raise ValueError(f"{name} in model.safetensors doesn't fit config.json and the vocabulary")
             weight.copy_(stored)
-    if any(name.startswith("decoder.") for name in weights):
+    if any(not name.startswith("encoder.") for name in weights):
         raise ValueError("model.safetensors holds more than config.json describes")
     model.tuned.update({name.removeprefix("encoder."): weight.float() for name, weight in weights.items()})
-    model.decoder.eval()
+    model.parts().eval()
     return model
 
 
-def _own_weights(decoder: Decoder) -> dict[str, Tensor]:
+def _own_weights(module: nn.Module) -> dict[str, Tensor]:
     """Unlike `state_dict`, this names a tied weight once."""
-    return {**dict(decoder.named_parameters()), **dict(decoder.named_buffers())}
+    return {**dict(module.named_parameters()), **dict(module.named_buffers())}

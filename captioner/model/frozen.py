@@ -34,12 +34,17 @@ def encoder_key(config: EncoderConfig, tuned: Mapping[str, Tensor], *, int8: boo
     return hashlib.sha256(identity.encode()).hexdigest()[:24]
 
 
+def can_quantise(config: EncoderConfig, tuned: Mapping[str, Tensor]) -> bool:
+    """A calibration holds for the pretrained weights only."""
+    return bool(config.int8) and not tuned
+
+
 def calibrated(config: EncoderConfig, images: Sequence[Pixels]) -> EncoderConfig:
     """The encoder with an int8 calibration from these images."""
     try:
         graph = _graph(config, {}, int8=False)
     except _NoExportError:
-        raise ModelError(f"{config.name} can't be exported to ONNX, so it has no int8. Remove encoder.int8.") from None
+        raise ModelError(f"{config.name} can't be exported to ONNX, so it has no int8. Remove data.int8.") from None
     return config.model_copy(update={"int8": measure_ranges(graph, images)})
 
 

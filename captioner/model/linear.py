@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_HAS_BOTH_LIBRARIES = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+# The operator is private to torch, so a release may drop it. It only pays where the default would be MKL.
+HAS_ONEDNN = torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -18,7 +19,7 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
 
 def uses_onednn(inputs: Tensor) -> bool:
     plain = inputs.is_cpu and inputs.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    return plain and _HAS_BOTH_LIBRARIES and bool(torch.backends.mkldnn.enabled)
+    return plain and HAS_ONEDNN and bool(torch.backends.mkldnn.enabled)
 
 
 class Linear(nn.Linear):

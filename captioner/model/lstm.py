@@ -1,18 +1,15 @@
 """The LSTM cell, arranged for a CPU's matrix products. Elsewhere it is torch's own, which a GPU fuses."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from captioner.model.attention_lstm import Cell, CellState, StepCell
 from captioner.model.linear import linear, uses_onednn
 
-CellState = tuple[Tensor, Tensor]  # the hidden state and the cell, [R, D]
-Cell = Callable[[Tensor, CellState], CellState]
 
-
-class LSTMCell(nn.LSTMCell):
+class LSTMCell(StepCell):
     def forward(self, input: Tensor, hx: CellState | None = None) -> CellState:
         if hx is None or not uses_onednn(input):
             return super().forward(input, hx)

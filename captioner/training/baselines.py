@@ -24,17 +24,20 @@ class Episodes(NamedTuple):
         return values.expand_as(self.rewards).flatten()[self.caption]
 
 
-class Estimate(NamedTuple):
+class Expectation(NamedTuple):
     values: Tensor  # [M]
     loss: Tensor | float = 0.0  # what fits the baseline itself
     logged: Totals = {}  # noqa: RUF012
 
 
+Estimate = Expectation  # its released name
+
+
 class NoBaseline(nn.Module):
     """Plain REINFORCE (Williams 1992)."""
 
-    def forward(self, episodes: Episodes) -> Estimate:
-        return Estimate(episodes.rewards.new_zeros(len(episodes.caption)))
+    def forward(self, episodes: Episodes) -> Expectation:
+        return Expectation(episodes.rewards.new_zeros(len(episodes.caption)))
 
 
 class LearnedBaseline(nn.Module):
@@ -46,25 +49,25 @@ class LearnedBaseline(nn.Module):
         nn.init.zeros_(self.value.weight)
         nn.init.zeros_(self.value.bias)
 
-    def forward(self, episodes: Episodes) -> Estimate:
+    def forward(self, episodes: Episodes) -> Expectation:
         values = self.value(episodes.states).squeeze(1).float()
         errors = (values - episodes.per_token(episodes.rewards)) * episodes.drawn
-        return Estimate(values.detach(), errors.square().sum())
+        return Expectation(values.detach(), errors.square().sum())
 
 
 class GreedyBaseline(nn.Module):
     """Self-critical training (Rennie et al. 2017): the reward of the model's own greedy caption."""
 
-    def forward(self, episodes: Episodes) -> Estimate:
-        return Estimate(episodes.per_token(episodes.greedy_rewards()))
+    def forward(self, episodes: Episodes) -> Expectation:
+        return Expectation(episodes.per_token(episodes.greedy_rewards()))
 
 
 class LeaveOneOutBaseline(nn.Module):
     """The mean reward of the image's other samples (Luo 2020)."""
 
-    def forward(self, episodes: Episodes) -> Estimate:
+    def forward(self, episodes: Episodes) -> Expectation:
         rewards = episodes.rewards
-        return Estimate(episodes.per_token((rewards.sum(1, keepdim=True) - rewards) / (rewards.shape[1] - 1)))
+        return Expectation(episodes.per_token((rewards.sum(1, keepdim=True) - rewards) / (rewards.shape[1] - 1)))
 
 
 class LeastVarianceBaseline(nn.Module):
@@ -78,12 +81,12 @@ class LeastVarianceBaseline(nn.Module):
         super().__init__()
         self.register_buffer("moments", torch.zeros(2))
 
-    def forward(self, episodes: Episodes) -> Estimate:
+    def forward(self, episodes: Episodes) -> Expectation:
         norms = episodes.gradient_norms
         sums = ((norms * episodes.rewards).sum(), norms.sum())
         constant = self.moments[0] / self.moments[1].clamp(min=1e-12)
         logged: Totals = {name: (total, norms.numel()) for name, total in zip(self._MOMENTS, sums, strict=True)}
-        return Estimate(constant.expand(len(episodes.caption)), logged=logged)
+        return Expectation(constant.expand(len(episodes.caption)), logged=logged)
 
     def observe(self, means: Mapping[str, float]) -> None:
         self.moments.lerp_(self.moments.new_tensor([means[name] for name in self._MOMENTS]), 1 - self._MEMORY)

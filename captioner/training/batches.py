@@ -3,19 +3,17 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from captioner.data.dataset import Example
-from captioner.data.views import load_views
 from captioner.data.vocabulary import END
 from captioner.model.captions import Captions
-from captioner.model.features import FeatureCache, PackedFeatures
+from captioner.model.features import FeatureCache
 from captioner.model.folder import Model
+from captioner.training.sources import Inputs, Pixels, Source, as_source
 
 _UNCACHED_VIEWS = 2**30
 
@@ -30,48 +28,75 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    images: Tensor | PackedFeatures  # pixels while the encoder learns, else cached features
+    images: Inputs  # whatever the source gives
     references: Captions
     indices: list[int]  # of the examples
 
     def to(self, device: torch.device) -> "Batch":
-        return replace(self, images=self.images.to(device, non_blocking=True), references=self.references.to(device))
+        images = self.images.to(device, non_blocking=device.type == "cuda")
+        return replace(self, images=images, references=self.references.to(device))
+
+
+class Share(NamedTuple):
+    """The examples of one data set in a mix."""
+
+    examples: Sequence[int]
+    weight: float = 1  # how often an epoch visits each
+
+    @property
+    def turns(self) -> int:
+        return math.ceil(self.weight * len(self.examples))
 
 
 def plan_epoch(
-    examples: Sequence[Example], seed: Sequence[int], epoch: int, *, views: int | None, shortest_first: int = 0
+    examples: Sequence[Example],
+    seed: Sequence[int],
+    epoch: int,
+    *,
+    views: int | None,
+    shortest_first: int = 0,
+    mix: Sequence[Share] = (),
 ) -> list[Item]:
-    """Each image once. An image takes its `views` in turn; None gives it a new one every time."""
+    """Each image once, or as `mix` says. An image takes its `views` in turn; None gives it a new one every time."""
     first_views = np.random.default_rng(seed).integers(_UNCACHED_VIEWS, size=len(examples))
-    order = np.random.default_rng([*seed, epoch + 1]).permutation(len(examples)).tolist()
+    visited = np.concatenate([_visits(share, seed, epoch) for share in mix]) if mix else np.arange(len(examples))
+    order = np.random.default_rng([*seed, epoch + 1]).permutation(visited).tolist()
     share = min(1, (epoch + 1) / (shortest_first + 1))
     if share < 1:
         order.sort(key=lambda index: min(map(len, examples[index].captions)))
     return [Item(index, (int(first_views[index]) + epoch) % (views or _UNCACHED_VIEWS), share) for index in order]
 
 
-class BatchReader:
-    """Safe to call from a prefetching thread. Without a cache, batches hold pixels."""
+def _visits(share: Share, seed: Sequence[int], epoch: int) -> np.ndarray:
+    """Each epoch goes on round one shuffled ring, so that no image is seen twice before all are seen once."""
+    ring = np.random.default_rng(seed).permutation(share.examples)
+    return ring.take(np.arange(epoch * share.turns, (epoch + 1) * share.turns), mode="wrap")
 
-    def __init__(self, examples: Sequence[Example], model: Model, cache: FeatureCache | None, pin: bool) -> None:
-        self.examples, self._model, self._cache, self._pin = examples, model, cache, pin
+
+class BatchReader:
+    """Safe to call from a prefetching thread. `cache` is any source; without one, batches hold pixels."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        model: Model,
+        cache: Source | FeatureCache | None,
+        pin: bool,
+        mix: Sequence[Share] = (),
+    ) -> None:
+        self.examples, self.mix, self._model, self._pin = examples, mix, model, pin
+        self.source = as_source(cache or Pixels(model.config.encoder.image_size))
+
+    @property
+    def epoch_size(self) -> int:
+        return sum(share.turns for share in self.mix) or len(self.examples)
 
     def read(self, items: Sequence[Item]) -> Batch:
-        images = self._images(
-            [cast(Path, self.examples[item.example].path) for item in items], [item.view for item in items]
-        )
+        inputs = self.source.read([self.examples[item.example] for item in items], [item.view for item in items])
         references = Captions.from_lists([self._captions(item) for item in items])
         if self._pin:
-            images, references = images.pin_memory(), references._replace(tokens=references.tokens.pin_memory())
-        return Batch(images, references, [item.example for item in items])
-
-    def _images(self, paths: list[Path], views: list[int]) -> Tensor | PackedFeatures:
-        if self._cache:
-            return self._cache.read(paths, views)
-        size = self._model.config.encoder.image_size
-        return torch.from_numpy(
-            np.stack([load_views(path, size, [view])[0] for path, view in zip(paths, views, strict=True)])
-        )
+            inputs, references = inputs.pin_memory(), references._replace(tokens=references.tokens.pin_memory())
+        return Batch(inputs, references, [item.example for item in items])
 
     def _captions(self, item: Item) -> list[list[int]]:
         """An overlong caption is cut off without its end token, so that the model doesn't learn to stop there."""

@@ -9,10 +9,10 @@ from torch import Tensor
 from captioner.data.vocabulary import END, PAD
 from captioner.decoding.constraints import ban_special_tokens
 from captioner.decoding.sampling import forcing, random_choice, roll_out
-from captioner.model.attention import Memory
+from captioner.model.attention_lstm import AttentionLSTM
 from captioner.model.captions import Captions
-from captioner.model.decoder import Decoder
 from captioner.model.encoder import Encoder
+from captioner.model.memory import Memory
 from captioner.training.batches import Batch
 from captioner.training.objective import Loss, Objective, token_loss, word_loss
 from captioner.training.recipe import CrossEntropyStage
@@ -22,10 +22,10 @@ from captioner.training.schedules import Clock, own_token_share
 class CrossEntropy(Objective):
     def __init__(
         self,
-        decoder: Decoder,
+        decoder: AttentionLSTM,
         stage: CrossEntropyStage,
         encoder: Encoder | None = None,
-        teachers: Sequence[Decoder] = (),
+        teachers: Sequence[AttentionLSTM] = (),
     ) -> None:
         super().__init__(decoder, encoder)
         self.stage = stage

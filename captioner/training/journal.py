@@ -17,7 +17,7 @@ _UPDATES_PER_POINT = 20
 _SAMPLE_CAPTIONS = 8
 
 
-class Journal:
+class StageLog:
     def __init__(self, folder: Path, first_update: int) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
@@ -54,3 +54,6 @@ class Journal:
 
     def close(self) -> None:
         self._writer.close()
+
+
+Journal = StageLog  # its released name

@@ -20,7 +20,7 @@ from captioner.runtime.ranks import Ranks
 from captioner.training.batches import Batch, BatchReader, Item, plan_epoch
 from captioner.training.card import model_card
 from captioner.training.checkpoint import Progress, Validated, read_tensors
-from captioner.training.journal import Journal
+from captioner.training.journal import StageLog
 from captioner.training.objective import Objective
 from captioner.training.recipe import AnyStage, CrossEntropyStage, Recipe
 from captioner.training.run_folder import RunFolder
@@ -46,10 +46,10 @@ class StageLoop:
         self.run, self.stage, self.model, self.objective = run, stage, model, objective
         self.train, self.val = train, val
         self.updater = Updater(objective, stage, run.ranks, run.recipe.precision)
-        self.clock = Clock(run.progress.update, math.ceil(len(train.examples) / stage.batch_size), stage.epochs)
+        self.clock = Clock(run.progress.update, math.ceil(train.epoch_size / stage.batch_size), stage.epochs)
         self.passes = stage.accumulate
         self.seed = [run.recipe.seed, run.progress.stage]
-        self.journal = Journal(run.folder.curves(stage.name), self.clock.update) if run.ranks.leads else None
+        self.journal = StageLog(run.folder.curves(stage.name), self.clock.update) if run.ranks.leads else None
         if self.clock.update:
             self.updater.load_state_dict(read_tensors(run.folder.checkpoint))
         self._saved = time.monotonic()
@@ -79,7 +79,9 @@ class StageLoop:
         shortest_first = stage.shortest_first if isinstance(stage, CrossEntropyStage) else 0
         first_epoch, done = divmod(self.clock.update, self.clock.per_epoch)
         for epoch in range(first_epoch, stage.epochs):
-            items = plan_epoch(self.train.examples, self.seed, epoch, views=views, shortest_first=shortest_first)
+            items = plan_epoch(
+                self.train.examples, self.seed, epoch, views=views, shortest_first=shortest_first, mix=self.train.mix
+            )
             yield from map(self.run.ranks.share, batched(items[done * stage.batch_size :], stage.batch_size))
             done = 0
 

@@ -13,17 +13,19 @@ from captioner.data.tokenizer import breaks_off
 from captioner.data.vocabulary import END, PAD
 from captioner.decoding.constraints import ban_special_tokens
 from captioner.decoding.sampling import Choose, forcing, greedy, random_choice, roll_out
-from captioner.model.attention import Memory
 from captioner.model.captions import Captions
 from captioner.model.encoder import Encoder
 from captioner.model.folder import Model
+from captioner.model.memory import Memory
 from captioner.training.baselines import Episodes, LeastVarianceBaseline, build_baseline
 from captioner.training.batches import Batch
 from captioner.training.logits import chunked_logits
-from captioner.training.objective import Loss, Objective, Totals, token_loss, word_loss
-from captioner.training.recipe import PolicyGradientStage
-from captioner.training.rewards import Scorer
+from captioner.training.objective import Group, Loss, Objective, Totals, token_loss, word_loss
+from captioner.training.recipe import PolicyGradientStage, Stage
+from captioner.training.rewards import ImageScorer, Scorer
 from captioner.training.schedules import Clock, prefix_length
+
+_BASELINE_RATE = 3e-3  # a value head starts from nothing, so the policy's small rate would never fit it
 
 
 class PolicyGradient(Objective):
@@ -33,21 +35,35 @@ class PolicyGradient(Objective):
     """
 
     def __init__(
-        self, model: Model, stage: PolicyGradientStage, reward: Scorer, encoder: Encoder | None = None
+        self,
+        model: Model,
+        stage: PolicyGradientStage,
+        reward: Scorer,
+        encoder: Encoder | None = None,
+        image_reward: ImageScorer | None = None,
     ) -> None:
         super().__init__(model.decoder, encoder)
         self.stage, self.reward, self.vocabulary = stage, reward, model.vocabulary
+        self.image_reward = image_reward
         self.steps = model.config.max_length + 1
         self.baseline = build_baseline(stage.baseline, model.config.decoder.width)
 
+    def groups(self, stage: Stage) -> dict[str, Group]:
+        learned = {"baseline": Group(self.baseline, _BASELINE_RATE)} if list(self.baseline.parameters()) else {}
+        return super().groups(stage) | learned
+
+    def state(self) -> dict[str, Tensor]:
+        return dict(self.baseline.named_buffers(prefix="baseline"))
+
     def forward(self, batch: Batch, clock: Clock) -> Loss:
         self.decoder.train(self.training and self.stage.image_dropout)
-        memory = self.decoder.remember(self.features(batch))
+        features = self.features(batch)
+        memory = self.decoder.remember(features)
         self.decoder.eval()
         prefixes = _pick(batch.references, self.stage.samples)[..., : prefix_length(self.stage.mixer, clock)]
         uniforms = torch.rand(*prefixes.shape[:2], self.steps, device=prefixes.device)
         samples = self._roll_out(memory, prefixes, random_choice(uniforms, self.stage.temperature))
-        total, size, logged = self.loss_of(samples, prefixes, memory, batch.indices)
+        total, size, logged = self.loss_of(samples, prefixes, memory, batch.indices, features)
         if self.stage.likelihood:
             self.decoder.train(self.training)
             total = total + self.stage.likelihood * self.stage.samples * self._reference_loss(memory, batch.references)
@@ -55,7 +71,9 @@ class PolicyGradient(Objective):
             total = total + self.stage.word_loss * word_loss(memory, batch.references)
         return Loss(total, size, logged)
 
-    def loss_of(self, samples: Tensor, prefixes: Tensor, memory: Memory, indices: list[int]) -> Loss:
+    def loss_of(
+        self, samples: Tensor, prefixes: Tensor, memory: Memory, indices: list[int], features: Tensor | None = None
+    ) -> Loss:
         """The loss of `samples` [B, K, T] that begin with the teacher-forced `prefixes` [B, K, s]."""
         rows = samples.flatten(0, 1).tolist()  # fetched first, so that a GPU works on while the CPU scores them
         outputs, targets, packing = self.decoder.unroll(memory, Captions.from_tokens(samples))
@@ -63,9 +81,9 @@ class PolicyGradient(Objective):
         log_probs, entropies, squares = self._score(outputs, targets, drawn)
         entropy = (entropies * drawn).sum()
 
-        rewards = self._rewards(rows, indices).to(samples.device, non_blocking=True)
+        rewards = self._rewards(samples, rows, indices, features)
         norms = rewards.new_zeros(len(rows)).index_add_(0, packing.caption, squares.detach() * drawn).view_as(rewards)
-        greedy_rewards = partial(self._greedy_rewards, memory, prefixes, indices)
+        greedy_rewards = partial(self._greedy_rewards, memory, prefixes, indices, features)
         episodes = Episodes(rewards, packing.caption, outputs.detach(), drawn, norms, greedy_rewards)
         baseline = self.baseline(episodes)
         # A forced token has weight 1, which is cross-entropy, unless it is the unknown word, which the policy lacks.
@@ -98,7 +116,7 @@ class PolicyGradient(Objective):
                 logits = logits / torch.where(drawn[rows, None], self.stage.temperature, 1)
             log_policy = logits.log_softmax(1, dtype=torch.float32)
             log_probs = log_policy.gather(1, actions[rows]).squeeze(1)
-            entropies = -torch.linalg.vecdot(log_policy.exp(), log_policy) if self.stage.entropy else -log_probs
+            entropies = -(log_policy.exp() * log_policy).sum(1) if self.stage.entropy else -log_probs
             squares = torch.zeros_like(log_probs)
             if self.stage.baseline == "least-variance":
                 squares = (2 * log_policy).exp().sum(1) - 2 * log_probs.exp() + 1
@@ -110,16 +128,21 @@ class PolicyGradient(Objective):
         choose = forcing(prefixes, choose)
         return roll_out(self.decoder.step, state, choose, ban_special_tokens, count=count, steps=self.steps).tokens
 
-    def _rewards(self, rows: list[list[int]], indices: list[int]) -> Tensor:
-        """[B, K], discounted"""
-        per_image = len(rows) // len(indices)
+    @torch.no_grad()
+    def _rewards(self, samples: Tensor, rows: list[list[int]], indices: list[int], features: Tensor | None) -> Tensor:
+        """[B, K], discounted. `rows` are the `samples` [B, K, T] as lists."""
+        images, per_image, _ = samples.shape
         scores = self.reward(rows, [index for index in indices for _ in range(per_image)])
         discounts = [self.stage.discount ** (len(ids) - ids.count(PAD) - 1) for ids in rows]
-        return torch.tensor(scores * discounts, dtype=torch.float32).view(len(indices), per_image)
+        both = torch.tensor([list(scores), discounts], dtype=torch.float32).view(2, images, per_image)
+        rewards, discount = both.to(samples.device, non_blocking=samples.is_cuda)
+        if self.image_reward and features is not None:
+            rewards = rewards + self.image_reward(samples, features, indices)
+        return rewards * discount
 
-    def _greedy_rewards(self, memory: Memory, prefixes: Tensor, indices: list[int]) -> Tensor:
+    def _greedy_rewards(self, memory: Memory, prefixes: Tensor, indices: list[int], features: Tensor | None) -> Tensor:
         captions = self._roll_out(memory, prefixes if prefixes.shape[2] else prefixes[:, :1], greedy)
-        return self._rewards(captions.flatten(0, 1).tolist(), indices).to(prefixes.device)
+        return self._rewards(captions, captions.flatten(0, 1).tolist(), indices, features)
 
     def _reference_loss(self, memory: Memory, references: Captions) -> Tensor:
         outputs, targets, _ = self.decoder.unroll(memory, Captions.from_tokens(_pick(references, 1)))
@@ -130,4 +153,5 @@ def _pick(references: Captions, count: int) -> Tensor:
     """`count` of each image's references at random, [B, count, T]."""
     available = (references.lengths > 0).sum(1, keepdim=True)
     places = (torch.rand(len(available), count) * available).long()
-    return references.tokens.take_along_dim(places[..., None].to(references.tokens.device, non_blocking=True), dim=1)
+    tokens = references.tokens
+    return tokens.take_along_dim(places[..., None].to(tokens.device, non_blocking=tokens.is_cuda), dim=1)

@@ -2,25 +2,32 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from captioner.data.dataset import Example
+from captioner.data.dataset import Dataset, Example
+from captioner.data.images import load_pixels
 from captioner.data.loading import describe, load_dataset
 from captioner.data.vocabulary import Vocabulary, learn_pieces, learn_words
 from captioner.decoding.options import MAX_LENGTH
-from captioner.model.config import ModelConfig
+from captioner.model.config import EncoderConfig, ModelConfig
+from captioner.model.encoder import describe_encoder
 from captioner.model.features import FeatureCache
 from captioner.model.folder import Model
-from captioner.runtime.errors import DataError
-from captioner.runtime.progress import counted, track
+from captioner.model.frozen import calibrated
+from captioner.runtime.errors import DataError, ImageError
 from captioner.runtime.ranks import Ranks
+from captioner.training.batches import Share
 from captioner.training.embeddings import borrow_embeddings
-from captioner.training.recipe import Recipe
+from captioner.training.recipe import DataSet, Recipe
+from captioner.training.sources import CachedFeatures, Source, as_source, photo_of
 
+_INT8_IMAGES = 24
 _CALIBRATION_IMAGES = 512
 _MEASURED_CAPTIONS = 20_000
 
@@ -28,6 +35,13 @@ _MEASURED_CAPTIONS = 20_000
 class Splits(NamedTuple):
     train: list[Example]
     val: list[Example]
+    sets: Sequence[tuple[list[Example], float]] = ()  # of a mix: each data set's training examples, and its weight
+
+    def mix(self, examples: Sequence[Example]) -> list[Share]:
+        """Which of these training examples come from each data set."""
+        places = {id(example): place for place, example in enumerate(examples)}
+        shares = [Share([places[id(one)] for one in own if id(one) in places], weight) for own, weight in self.sets]
+        return [share for share in shares if share.examples]
 
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
@@ -37,35 +51,52 @@ class Splits(NamedTuple):
 
 
 def read_splits(recipe: Recipe, ranks: Ranks) -> Splits:
+    """Validation uses the main data set alone."""
     data = recipe.data
-    dataset = load_dataset(Path(data.root).expanduser(), Path(data.images).expanduser() if data.images else None)
-    ranks.say(describe(dataset))
-    return Splits(_some(dataset.split("train"), data.limit), _some(dataset.split("val"), recipe.validation.limit))
+    named = [data, *data.mix.values()]
+    datasets = [_load(settings, ranks) for settings in named]
+    parts = [_some(dataset.split("train"), data.limit) for dataset in datasets]
+    weights = [settings.weight for settings in named]
+    sets = [] if weights == [1] else list(zip(parts, weights, strict=True))
+    return Splits(list(chain(*parts)), _some(datasets[0].split("val"), recipe.validation.limit), sets)
 
 
-def extract_features(splits: Splits, cache: FeatureCache, views: int, ranks: Ranks) -> Splits:
+def describe_encoders(recipe: Recipe, splits: Splits) -> list[EncoderConfig]:
+    first = describe_encoder(recipe.encoder)
+    if recipe.data.int8:
+        images = []
+        for example in _some(splits.sets[0][0] if splits.sets else splits.train, _INT8_IMAGES):
+            with suppress(ImageError):  # extraction names it
+                images.append(load_pixels(photo_of(example), first.image_size))
+        first = calibrated(first, images) if images else first
+    return [first, *(describe_encoder(settings, first.grid) for settings in recipe.further_encoders)]
+
+
+def extract_features(splits: Splits, cache: Source | FeatureCache, views: int, ranks: Ranks) -> Splits:
     """Fill the cache, and leave out the images that can't be read."""
-    readable = Splits(_extract(splits.train, cache, views, ranks), _extract(splits.val, cache, 1, ranks))
-    for name, examples in readable._asdict().items():
+    source = as_source(cache)
+    readable = {"train": source.prepare(splits.train, views, ranks), "val": source.prepare(splits.val, 1, ranks)}
+    for name, examples in readable.items():
         if not examples:
             raise DataError(
                 f"data.root has no readable {name} image with a caption. Training needs both train and val."
             )
-    return readable
+    return Splits(readable["train"], readable["val"], splits.sets)
 
 
-def new_model(recipe: Recipe, splits: Splits, cache: FeatureCache) -> Model:
+def new_model(recipe: Recipe, splits: Splits, cache: CachedFeatures | FeatureCache) -> Model:
+    source = CachedFeatures([cache]) if isinstance(cache, FeatureCache) else cache
     captions, settings = _captions(splits.train), recipe.vocabulary
     if settings.kind == "words":
         vocabulary = learn_words(captions, settings.min_count)
     else:
         vocabulary = learn_pieces(captions, settings.size, characters=settings.kind == "characters")
     max_length = recipe.data.max_length or _usual_max_length(captions, vocabulary)
-    model = Model.untrained(
-        ModelConfig(encoder=cache.encoder.config, decoder=recipe.decoder, max_length=max_length), vocabulary
-    )
-    paths = [cast(Path, example.path) for example in _some(splits.train, _CALIBRATION_IMAGES)]
-    model.decoder.calibrate(cache.read(paths, [0] * len(paths)).to(torch.device("cpu")))
+    encoder, *further = (own.encoder.config for own in source.caches)
+    decoder = recipe.decoder.model_copy(update={"word_predictor": _trains_a_word_predictor(recipe)})
+    config = ModelConfig(encoder=encoder, further_encoders=tuple(further), decoder=decoder, max_length=max_length)
+    model = Model.untrained(config, vocabulary)
+    model.decoder.calibrate(sample_features(source, splits.train))
     if settings.embeddings:
         borrow_embeddings(model, settings.embeddings)
     return model
@@ -77,29 +108,32 @@ def extended_model(recipe: Recipe, splits: Splits, base: Model) -> Model:
     captions = _captions(splits.train + splits.val)
     vocabulary = base.vocabulary.extended(captions) if recipe.add_words else base.vocabulary
     max_length = recipe.data.max_length or max(base.config.max_length, _usual_max_length(captions, vocabulary))
-    model = Model.untrained(base.config.model_copy(update={"max_length": max_length}), vocabulary)
-    known = base.decoder.state_dict()
-    for name, weight in model.decoder.state_dict().items():
-        weight[: len(known[name])] = known[name]
-        weight[len(known[name]) :] = known[name].mean(0)
+    predicts_words = base.config.decoder.word_predictor or _trains_a_word_predictor(recipe)
+    decoder = base.config.decoder.model_copy(update={"word_predictor": predicts_words})
+    model = Model.untrained(base.config.model_copy(update={"max_length": max_length, "decoder": decoder}), vocabulary)
+    weights = model.parts().state_dict()
+    for name, known in base.parts().state_dict().items():
+        weights[name][: len(known)] = known
+        weights[name][len(known) :] = known.mean(0)
     model.tuned.update(base.tuned)
     return model
 
 
-def _extract(examples: list[Example], cache: FeatureCache, views: int, ranks: Ranks) -> list[Example]:
-    paths = [cast(Path, example.path) for example in examples]
-    damaged: dict[Path, str] = {}
-    # First all ranks share the work. Then, if machines have caches of their own, each fills in what the others made.
-    shares = [ranks.share(paths), paths[ranks.local_rank :: ranks.local_count]]
-    for share in shares[: 1 if ranks.local_count == ranks.count else 2]:
-        lacking = [path for path in share if path not in damaged and cache.lacks(path, views)]
-        if lacking:
-            ranks.say(f"Extracting the features of {counted(len(lacking), 'image')} into {cache.folder}")
-        filled = track(cache.fill(lacking, views), "features", len(lacking), shown=ranks.leads)
-        damaged |= dict(ranks.gather([(path, str(error)) for path, error in filled if error]))
-    for reason in damaged.values():
-        ranks.say(f"Left out: {reason}")
-    return [example for example in examples if example.path not in damaged]
+def sample_features(source: Source, examples: list[Example]) -> torch.Tensor:
+    """Enough images' features [B, N, C] to learn each channel's usual size from."""
+    some = _some(examples, _CALIBRATION_IMAGES)
+    return source.read(some, [0] * len(some)).to(torch.device("cpu"))
+
+
+def _load(settings: DataSet, ranks: Ranks) -> Dataset:
+    images = Path(settings.images).expanduser() if settings.images else None
+    dataset = load_dataset(Path(settings.root).expanduser(), images)
+    ranks.say(describe(dataset))
+    return dataset
+
+
+def _trains_a_word_predictor(recipe: Recipe) -> bool:
+    return any(stage.word_loss for stage in recipe.active_stages)
 
 
 def _some(examples: list[Example], limit: int | None) -> list[Example]:

@@ -13,15 +13,22 @@ from pydantic import (
 )
 
 from captioner.decoding.options import MAX_BEAM, MAX_LENGTH
-from captioner.model.config import DecoderConfig, EncoderSettings, Probability
+from captioner.model.config import DecoderConfig, EncoderSettings, MatcherConfig, Probability
 from captioner.runtime.settings import Settings
 
 INITIAL = "initial"  # as a stage's `start_from`: the model before any stage
+MODEL_KEYS = {"vocabulary", "encoder", "further_encoders", "decoder"}  # what a model in `start_from` brings
 
 
-class DataSettings(Settings):
+class DataSet(Settings):
     root: str  # the data set's folder, or its caption file
     images: str | None = None  # where the images are, if not under the root
+    weight: Annotated[float, Field(gt=0, le=1000)] = 1  # how often an epoch visits each of its images
+
+
+class DataSettings(DataSet):
+    mix: dict[str, DataSet] = Field(default={})  # further data sets to train on, by any name
+    int8: Annotated[float, Field(ge=0, le=1)] = 0  # the share of images whose features come from the int8 encoder
     limit: PositiveInt | None = None  # train on this many images only
     views: PositiveInt = 1  # of each training image: itself, its mirror image, then crops
     max_length: Annotated[int, Field(ge=1, le=MAX_LENGTH)] | None = None  # by default, what 99% of captions fit
@@ -108,7 +115,19 @@ class PolicyGradientStage(Stage):
         return self
 
 
-AnyStage = CrossEntropyStage | PolicyGradientStage
+class MatchingStage(Stage):
+    """Trains the matcher, and leaves the decoder as it is."""
+
+    objective: Literal["matching"]
+    batch_size: PositiveInt = 256
+    rate: PositiveFloat = 2e-3
+    select_by: Literal["CIDEr", "Bleu_4", "ROUGE_L", "loss", "last"] = "last"
+    tune_encoder: None = None
+    matcher: MatcherConfig = MatcherConfig()  # for a model that has none yet
+    swapped_words: NonNegativeFloat = 1  # the weight of telling a caption from itself with one word swapped
+
+
+AnyStage = CrossEntropyStage | PolicyGradientStage | MatchingStage
 
 
 class Recipe(Settings):
@@ -118,6 +137,7 @@ class Recipe(Settings):
     add_words: bool = True  # to that model's vocabulary: all of the captions' that it lacks
     vocabulary: VocabularySettings = VocabularySettings()
     encoder: EncoderSettings = EncoderSettings()
+    further_encoders: tuple[EncoderSettings, ...] = ()  # their features are joined with the first one's
     decoder: DecoderConfig = DecoderConfig()
     stages: list[Annotated[AnyStage, Field(discriminator="objective")]]
     validation: ValidationSettings = ValidationSettings()
@@ -150,7 +170,7 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _check_start(self) -> Self:
-        fixed = self.model_fields_set & {"vocabulary", "encoder", "decoder"}
+        fixed = self.model_fields_set & MODEL_KEYS
         if self.start_from and fixed:
             raise ValueError(f"{min(fixed)}: the model in start_from brings its own; remove one of the two keys")
         return self

@@ -7,10 +7,12 @@ from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from captioner.data.dataset import Example
 from captioner.data.tokenizer import tokenize
@@ -18,23 +20,52 @@ from captioner.data.vocabulary import END, SPECIAL_TOKENS, Vocabulary, scoring_u
 from captioner.metrics.bleu import Bleu
 from captioner.metrics.cider import CiderD
 from captioner.metrics.rouge import RougeL
+from captioner.model.folder import Model
+from captioner.model.matcher import Matcher
 from captioner.runtime.errors import RecipeError, TrainingError
 
 Scorer = Callable[[Sequence[Sequence[int]], Sequence[int]], NDArray[np.float64]]  # token ids, their examples -> scores
+ImageScorer = Callable[[Tensor, Tensor, Sequence[int]], Tensor]  # tokens [B, K, T], features, B examples -> [B, K]
+Function = TypeVar("Function")
 
 _BUILT_IN: dict[str, Callable[..., Any]] = {
     "cider": CiderD,
     "cider-d": CiderD,
     "rouge-l": RougeL,
+    "matcher": Matcher,
     **{f"bleu-{order}": partial(Bleu, order=order) for order in range(1, 5)},
 }
 _END_WORD = SPECIAL_TOKENS[END]  # scored as a word, or captions learn to break off at "with a"
 
 
+class Samples(NamedTuple):
+    """K sampled captions for each of B images, as a `sees_images` function gets them."""
+
+    captions: list[list[str]]
+    examples: list[Example]  # each has the image's `path` and its reference `captions`
+    features: Tensor  # [B, N, C], on the training device
+
+
+def sees_images(function: Function) -> Function:
+    """Marks a reward function that takes `Samples` and returns B rows of K scores."""
+    function.sees_images = True  # type: ignore[attr-defined]
+    return function
+
+
 def build_reward(weights: Mapping[str, float], examples: Sequence[Example], vocabulary: Vocabulary) -> Scorer:
-    """Document frequencies come from `examples`, the training set."""
-    terms = [(weight, _term(name, examples, vocabulary)) for name, weight in weights.items()]
-    return lambda samples, images: np.sum([weight * score(samples, images) for weight, score in terms], axis=0)
+    """The terms that read only text. Document frequencies come from `examples`, the training set."""
+    terms = [(weight, _term(name, examples, vocabulary)) for name, weight in weights.items() if not _needs_images(name)]
+    return lambda samples, images: sum(
+        (weight * score(samples, images) for weight, score in terms), np.zeros(len(samples))
+    )
+
+
+def build_image_reward(weights: Mapping[str, float], examples: Sequence[Example], model: Model) -> ImageScorer | None:
+    """The terms that see the image, if there are any."""
+    terms = [(weight, _image_term(name, examples, model)) for name, weight in weights.items() if _needs_images(name)]
+    if not terms:
+        return None
+    return lambda *batch: torch.stack([weight * score(*batch) for weight, score in terms]).sum(0)
 
 
 def find_reward(name: str) -> Callable[..., Any]:
@@ -44,12 +75,46 @@ def find_reward(name: str) -> Callable[..., Any]:
     if ":" not in name and "." not in name:
         nearest = get_close_matches(_spelling(name), _BUILT_IN, n=1, cutoff=0)[0]
         raise RecipeError(f"reward: there is no '{name}'; did you mean '{nearest}'? Name your own as module:function.")
-    if str(Path.cwd()) not in sys.path:  # as under `python -m`
-        sys.path.append(str(Path.cwd()))
     try:
-        return resolve_name(name)
+        return _import(name)
     except Exception as error:  # importing runs the user's code
         raise RecipeError(f"reward: '{name}' can't be imported ({error!r}). Name it as module:function.") from None
+
+
+def _import(name: str) -> Any:
+    """Also from the working folder, as under `python -m`. The search path is left as it was."""
+    folder = str(Path.cwd())
+    sys.path.append(folder)
+    try:
+        return resolve_name(name)
+    finally:
+        del sys.path[-1 - sys.path[::-1].index(folder)]
+
+
+def _needs_images(name: str) -> bool:
+    found = find_reward(name)
+    return found is Matcher or getattr(found, "sees_images", False)
+
+
+def _image_term(name: str, examples: Sequence[Example], model: Model) -> ImageScorer:
+    found, matcher = find_reward(name), model.matcher
+    if found is Matcher:
+        if matcher is None:
+            raise RecipeError("reward: this model has no matcher. Put a stage with `objective: matching` first.")
+        return lambda tokens, features, images: matcher(tokens, features)
+
+    def score(tokens: Tensor, features: Tensor, images: Sequence[int]) -> Tensor:
+        captions = [list(map(model.vocabulary.decode, rows)) for rows in tokens.tolist()]
+        samples = Samples(captions, [examples[image] for image in images], features)
+        try:
+            scores = torch.as_tensor(found(samples), dtype=torch.float32).reshape(tokens.shape[:2])
+        except Exception as error:
+            raise TrainingError(f"The reward {name} raised {error!r}; it must give a score for each caption.") from None
+        if not scores.isfinite().all():
+            raise TrainingError(f"The reward {name} returned {scores[~scores.isfinite()][0]} for a caption.")
+        return scores.to(tokens.device)
+
+    return score
 
 
 def _spelling(name: str) -> str:

@@ -13,7 +13,7 @@ from torch import Tensor
 from captioner.runtime.errors import TrainingError
 from captioner.runtime.files import atomic_file, atomic_folder
 from captioner.training.checkpoint import Progress, read_progress, save_checkpoint
-from captioner.training.recipe import INITIAL, Recipe
+from captioner.training.recipe import INITIAL, MODEL_KEYS, Recipe
 
 # These say where and how a run works, not what it learns. The data is compared by its fingerprint instead.
 _FREE_KEYS = ("output", "device", "precision", "checkpoint_seconds", "data.root", "data.images", "encoder.weights")
@@ -80,7 +80,7 @@ class RunFolder:
 
 
 def recipe_fields(recipe: Recipe) -> dict[str, Any]:
-    unused = {"vocabulary", "encoder", "decoder"} if recipe.start_from else None
+    unused = MODEL_KEYS if recipe.start_from else None
     return recipe.model_dump(mode="json", exclude=unused)
 
 

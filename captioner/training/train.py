@@ -4,18 +4,23 @@ from pathlib import Path
 
 import torch
 
-from captioner.model.encoder import describe_encoder
-from captioner.model.features import FeatureCache
-from captioner.model.folder import Model, load_model, save_model
-from captioner.model.frozen import FrozenEncoder
+from captioner.model.folder import load_model, save_model
 from captioner.runtime.errors import TrainingError
 from captioner.runtime.ranks import Ranks, join_ranks
 from captioner.training.checkpoint import Progress
 from captioner.training.loop import Run
-from captioner.training.preparation import Splits, extended_model, extract_features, new_model, read_splits
+from captioner.training.preparation import (
+    Splits,
+    describe_encoders,
+    extended_model,
+    extract_features,
+    new_model,
+    read_splits,
+)
 from captioner.training.recipe import INITIAL, PolicyGradientStage, Recipe
 from captioner.training.rewards import find_reward
 from captioner.training.run_folder import RunFolder, recipe_fields
+from captioner.training.sources import CachedFeatures
 from captioner.training.stages import build_loop
 
 
@@ -29,12 +34,11 @@ def train(recipe: Recipe) -> Path:
         splits = read_splits(recipe, ranks)
         try:
             progress = ranks.on_leader(lambda: folder.claim(recipe))
-            run, splits, cache = _prepare(recipe, folder, ranks, splits, progress)
+            run, splits = _prepare(recipe, folder, ranks, splits, progress)
             for index in range(run.progress.stage, len(stages)):
                 stage, previous = stages[index], stages[index - 1].name if index else INITIAL
                 model = load_model(folder.stage_model(stage.start_from or previous))
-                cache = _cache_for(model, splits, cache, run)
-                build_loop(run, stage, model, splits, cache).finish()
+                build_loop(run, stage, model, splits).finish()
                 ranks.gather([])  # the next stage reads what the leader wrote
             ranks.on_leader(lambda: folder.publish(stages[-1].name))
             ranks.say(f"The model is in {folder.final_model}")
@@ -45,11 +49,11 @@ def train(recipe: Recipe) -> Path:
 
 def _prepare(
     recipe: Recipe, folder: RunFolder, ranks: Ranks, splits: Splits, progress: Progress | None
-) -> tuple[Run, Splits, FeatureCache]:
+) -> tuple[Run, Splits]:
     source = folder.stage_model(INITIAL) if progress else recipe.start_from
     base = load_model(source) if source else None
-    encoder = base.config.encoder if base else describe_encoder(recipe.encoder)
-    cache = FeatureCache(FrozenEncoder(encoder, base.tuned if base else {}, ranks.device))
+    encoders = base.config.encoders if base else ranks.on_leader(lambda: describe_encoders(recipe, splits))
+    cache = CachedFeatures.of(encoders, base.tuned if base else {}, ranks.device, recipe.data.int8)
     splits = extract_features(splits, cache, recipe.data.views, ranks)
 
     def begin() -> Progress:
@@ -68,13 +72,4 @@ def _prepare(
         )
     else:
         ranks.say(f"Resuming after {progress.stage} finished stage(s) and {progress.update:,} further update(s).")
-    return Run(recipe, folder, ranks, progress), splits, cache
-
-
-def _cache_for(model: Model, splits: Splits, cache: FeatureCache, run: Run) -> FeatureCache:
-    """A tuned encoder has another key, so it never reads the features of the one before it."""
-    encoder = FrozenEncoder(model.config.encoder, model.tuned, run.ranks.device)
-    if encoder.key != cache.encoder.key:
-        cache = FeatureCache(encoder)
-        extract_features(splits, cache, run.recipe.data.views, run.ranks)
-    return cache
+    return Run(recipe, folder, ranks, progress), splits

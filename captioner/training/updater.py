@@ -10,28 +10,31 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from captioner.runtime.errors import TrainingError
-from captioner.runtime.memory import keep_freed_memory
 from captioner.runtime.ranks import Ranks
 from captioner.training.batches import Batch
+from captioner.training.migration import current_state
 from captioner.training.objective import Objective, Totals
 from captioner.training.recipe import Stage
 from captioner.training.schedules import Clock, rate_factor
 
-_BASELINE_RATE = 3e-3  # a value head starts from nothing, so the policy's small rate would never fit it
-
 
 class Updater:
     def __init__(self, objective: Objective, stage: Stage, ranks: Ranks, precision: str = "auto") -> None:
-        keep_freed_memory()
         self.objective, self.stage, self.ranks = objective, stage, ranks
-        self.weights = [weight for weight in objective.parameters() if weight.requires_grad]
-        self.optimiser = torch.optim.AdamW(_groups(objective, stage), eps=stage.epsilon, fused=True)
+        groups = objective.groups(stage)
+        self._groups = {name: list(_learning(group.module).values()) for name, group in groups.items()}
+        self._named = _learning(objective)
+        self.weights = list(self._named.values())
+        settings = [part for name, group in groups.items() for part in _settings(self._groups[name], group.rate, stage)]
+        self.optimiser = torch.optim.AdamW(settings, eps=stage.epsilon, fused=True)
         self.dtype = _compute_type(precision, ranks.device)
         self.scaler = torch.amp.GradScaler(ranks.device.type, init_scale=16, enabled=self.dtype == torch.float16)
         self.average = [weight.detach().clone() for weight in self.weights] if stage.average else []
         self._module: Any = objective
         if ranks.count > 1:
-            self._module = DistributedDataParallel(objective, find_unused_parameters=True)
+            self._module = DistributedDataParallel(
+                objective, find_unused_parameters=objective.leaves_weights_unused(stage)
+            )
 
     def update(self, batches: Sequence[Batch], clock: Clock, *, idle: bool = False) -> dict[str, float]:
         """Step on the batches of all ranks as on one, and return the logged means.
@@ -45,9 +48,12 @@ class Updater:
         totals = dict(zip(passes[0][0], sums, strict=True))
         means = {name: total / count if count else 0.0 for name, (total, count) in totals.items()}
         self.scaler.unscale_(self.optimiser)
-        means["gradient_norm"] = self._normalise_gradient(self.ranks.count / totals["loss"][1])
+        scale = self.ranks.count / totals["loss"][1]
+        norms = [self._normalise_gradient(weights, scale) for weights in self._groups.values()]
+        labels = ["gradient_norm", *(f"gradient_norm/{name}" for name in list(self._groups)[1:])]
+        means |= zip(labels, norms, strict=True)
         # With a scaler, a gradient that overflows is routine: the update is skipped and the scale falls.
-        if not math.isfinite(means["loss"] + (0 if self.scaler.is_enabled() else means["gradient_norm"])):
+        if not math.isfinite(means["loss"] + (0 if self.scaler.is_enabled() else sum(norms))):
             raise TrainingError(
                 f"The loss became NaN or infinite at update {clock.update + 1} of stage {self.stage.name}. "
                 "The last good checkpoint is kept. Start a new run with a lower rate, or with precision=fp32."
@@ -64,8 +70,9 @@ class Updater:
         return means | {"rate": self.optimiser.param_groups[0]["lr"]}
 
     def gradient(self, norm: float) -> Tensor:
-        """The last update's gradient as one vector, as it was before clipping, when its norm was `norm`."""
-        clipped = torch.cat([weight.grad.flatten() for weight in self.weights if weight.grad is not None])
+        """The main group's last gradient as one vector, as it was before clipping, when its norm was `norm`."""
+        main = next(iter(self._groups.values()))
+        clipped = torch.cat([weight.grad.flatten() for weight in main if weight.grad is not None])
         return clipped * max(1, norm / self.stage.clip)
 
     @contextmanager
@@ -78,23 +85,25 @@ class Updater:
             self._swap_average()
 
     def state_dict(self) -> dict[str, Tensor]:
-        state = {f"weights/{name}": tensor for name, tensor in self._changing().items()}
-        for index, moments in self.optimiser.state_dict()["state"].items():
-            state |= {f"optimiser/{index}/{name}": tensor for name, tensor in moments.items()}
+        state = self._changing()
+        for name, weight in self._named.items():
+            moments = self.optimiser.state.get(weight, {})
+            state |= {f"optimiser/{name}/{moment}": tensor for moment, tensor in moments.items()}
         return state | {f"scaler/{name}": torch.tensor(value) for name, value in self.scaler.state_dict().items()}
 
     @torch.no_grad()
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        for name, tensor in self._changing().items():
-            tensor.copy_(state[f"weights/{name}"])
-        optimiser, scaler = self.optimiser.state_dict(), self.scaler.state_dict()
+        state = current_state(state, self._named)
+        for key, tensor in self._changing().items():
+            tensor.copy_(state[key])
+        scaler = self.scaler.state_dict()
         for key, tensor in state.items():
-            kind, *names = key.split("/")
-            if kind == "optimiser":
-                optimiser["state"].setdefault(int(names[0]), {})[names[1]] = tensor
-            elif kind == "scaler":
-                scaler[names[0]] = tensor.item()
-        self.optimiser.load_state_dict(optimiser)
+            match key.split("/"):
+                case ["optimiser", name, moment]:
+                    weight = self._named[name]
+                    self.optimiser.state[weight][moment] = tensor.to(weight.device)
+                case ["scaler", name]:
+                    scaler[name] = tensor.item()
         self.scaler.load_state_dict(scaler)
 
     def _pass(self, batch: Batch, clock: Clock, weight: int, last: bool) -> tuple[list[str], Tensor]:
@@ -112,20 +121,17 @@ class Updater:
         ]
         return list(logged), torch.stack(numbers).view(-1, 2) * weight
 
-    def _normalise_gradient(self, scale: float) -> float:
+    def _normalise_gradient(self, weights: list[Tensor], scale: float) -> float:
         """Turn the summed gradient into a mean and clip it, in one pass. Returns its norm before clipping."""
-        gradients = [weight.grad for weight in self.weights if weight.grad is not None]
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
         norm = float(nn.utils.get_total_norm(gradients)) * scale
         torch._foreach_mul_(gradients, scale / max(1, norm / self.stage.clip))
         return norm
 
     def _changing(self) -> dict[str, Tensor]:
-        """All that training changes: weights, the baseline's buffers and the moving average."""
-        tensors: dict[str, Tensor] = {
-            name: weight for name, weight in self.objective.named_parameters() if weight.requires_grad
-        }
-        tensors |= {name: buffer for name, buffer in self.objective.named_buffers() if name.startswith("baseline.")}
-        return tensors | {f"average.{index}": average for index, average in enumerate(self.average)}
+        """The weights, the objective's own state and the moving average, by their keys in a checkpoint."""
+        tensors = {f"weights/{name}": tensor for name, tensor in (self._named | self.objective.state()).items()}
+        return tensors | {f"average/{name}": average for name, average in zip(self._named, self.average, strict=False)}
 
     @torch.no_grad()
     def _swap_average(self) -> None:
@@ -135,19 +141,16 @@ class Updater:
             average.copy_(held)
 
 
-def _groups(objective: Objective, stage: Stage) -> list[dict[str, Any]]:
-    rates = {
-        "decoder": stage.rate,
-        "baseline": _BASELINE_RATE,
-        "encoder": stage.tune_encoder and stage.tune_encoder.rate,
-    }
-    groups: dict[tuple[str, bool], list[Tensor]] = {}
-    for name, weight in objective.named_parameters():
-        if weight.requires_grad:
-            groups.setdefault((name.partition(".")[0], weight.ndim > 1), []).append(weight)
+def _learning(module: nn.Module) -> dict[str, Tensor]:
+    return {name: weight for name, weight in module.named_parameters() if weight.requires_grad}
+
+
+def _settings(weights: list[Tensor], rate: float, stage: Stage) -> list[dict[str, Any]]:
+    """The optimiser's groups for these weights: only matrices decay."""
+    matrices, others = [w for w in weights if w.ndim > 1], [w for w in weights if w.ndim <= 1]
     return [
-        {"params": weights, "peak_rate": rates[part], "weight_decay": stage.weight_decay if is_matrix else 0}
-        for (part, is_matrix), weights in groups.items()
+        {"params": matrices, "peak_rate": rate, "weight_decay": stage.weight_decay},
+        {"params": others, "peak_rate": rate, "weight_decay": 0},
     ]
 
 

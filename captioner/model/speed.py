@@ -1,0 +1,24 @@
+"""Speed, applied from outside. Models are built from torch's plain layers, which stay the reference in tests."""
+
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+from captioner.model.attention_lstm import StepCell
+from captioner.model.linear import HAS_ONEDNN, Linear
+from captioner.model.lstm import LSTMCell
+
+Module = TypeVar("Module", bound=nn.Module)
+
+_ON_A_CPU: dict[type[nn.Module], type[nn.Module]] = {nn.Linear: Linear, StepCell: LSTMCell}
+
+
+def fitted_to(module: Module, device: torch.device) -> Module:
+    """Move the module, and swap in the device's faster layers. Each is a subclass that holds the same weights."""
+    if device.type == "cpu" and HAS_ONEDNN:
+        for layer in module.modules():
+            is_a_dot_product = isinstance(layer, nn.Linear) and layer.out_features == 1  # faster as it is
+            if type(layer) in _ON_A_CPU and not is_a_dot_product:
+                layer.__class__ = _ON_A_CPU[type(layer)]
+    return module.to(device)

@@ -1,0 +1,145 @@
+"""Where a batch's inputs come from. The loop knows only `Source`, so text can stand where photos do."""
+
+import zlib
+from collections.abc import Mapping, Sequence
+from os import fsencode
+from pathlib import Path
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from captioner.data.dataset import Example
+from captioner.data.views import load_views
+from captioner.model.config import EncoderConfig
+from captioner.model.features import FeatureCache, PackedFeatures
+from captioner.model.frozen import FrozenEncoder, can_quantise
+from captioner.runtime.errors import DataError
+from captioner.runtime.prefetch import batched
+from captioner.runtime.progress import counted, track
+from captioner.runtime.ranks import Ranks
+
+
+class Inputs(Protocol):
+    """A tensor, or something that becomes one on the device."""
+
+    def pin_memory(self) -> Self: ...
+
+    def to(self, device: torch.device, non_blocking: bool = False) -> Tensor: ...
+
+
+class Source(Protocol):
+    def prepare(self, examples: list[Example], views: int, ranks: Ranks) -> list[Example]:
+        """Do whatever is done once, and return the examples that can be read."""
+
+    def read(self, examples: Sequence[Example], views: Sequence[int]) -> Inputs:
+        """What the decoder's `remember` takes. It is called from a prefetching thread."""
+
+
+class JoinedFeatures(NamedTuple):
+    parts: list[PackedFeatures]  # one for each encoder
+
+    def pin_memory(self) -> "JoinedFeatures":
+        return JoinedFeatures([part.pin_memory() for part in self.parts])
+
+    def to(self, device: torch.device, non_blocking: bool = False) -> Tensor:
+        return torch.cat([part.to(device, non_blocking) for part in self.parts], dim=2)
+
+
+class CachedFeatures:
+    """Frozen encoders' features. For a share of the photos the first one runs in int8, so a model learns both."""
+
+    def __init__(self, caches: Sequence[FeatureCache], int8_share: float = 0) -> None:
+        self.caches, first = list(caches), caches[0].encoder
+        self._int8_share = int8_share if can_quantise(first.config, first.tuned) else 0
+        self._int8_cache = FeatureCache(FrozenEncoder(first.config, first.tuned, first.device, int8=True))
+
+    @classmethod
+    def of(
+        cls, encoders: Sequence[EncoderConfig], tuned: Mapping[str, Tensor], device: torch.device, int8_share: float = 0
+    ) -> "CachedFeatures":
+        """Only the first encoder is ever tuned."""
+        frozen = [FrozenEncoder(config, {} if place else tuned, device) for place, config in enumerate(encoders)]
+        return cls(list(map(FeatureCache, frozen)), int8_share)
+
+    def prepare(self, examples: list[Example], views: int, ranks: Ranks) -> list[Example]:
+        for cache in (self._int8_cache, *self.caches):
+            paths = [path for path in map(photo_of, examples) if cache in self._caches_of(path)]
+            damaged = _fill(cache, paths, views, ranks)
+            examples = [example for example in examples if example.path not in damaged]
+        return examples
+
+    def read(self, examples: Sequence[Example], views: Sequence[int]) -> Inputs:
+        entries = [
+            [cache.read_entry(path, view) for cache in self._caches_of(path)]
+            for path, view in zip(map(photo_of, examples), views, strict=True)
+        ]
+        by_encoder = zip(self.caches, zip(*entries, strict=True), strict=True)
+        parts = [cache.join(own) for cache, own in by_encoder]
+        return JoinedFeatures(parts) if parts[1:] else parts[0]
+
+    def _caches_of(self, photo: Path) -> list[FeatureCache]:
+        draw = zlib.crc32(fsencode(photo.name)) / 2**32
+        return [self._int8_cache, *self.caches[1:]] if draw < self._int8_share else self.caches
+
+
+class PooledFeatures:
+    """Another source's grids as their means [B, 1, C], which are small enough to stay in memory."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._means: dict[tuple[Path | None, int], Tensor] = {}
+
+    def prepare(self, examples: list[Example], views: int, ranks: Ranks) -> list[Example]:
+        return self._source.prepare(examples, views, ranks)
+
+    def read(self, examples: Sequence[Example], views: Sequence[int]) -> Inputs:
+        wanted = list(zip(examples, views, strict=True))
+        for part in batched(
+            [(example, view) for example, view in wanted if (example.path, view) not in self._means], 8
+        ):
+            grids = self._source.read(*zip(*part, strict=True)).to(torch.device("cpu"))
+            means = grids.mean(1, keepdim=True, dtype=torch.float32).half()
+            self._means |= {(example.path, view): mean for (example, view), mean in zip(part, means, strict=True)}
+        return torch.stack([self._means[example.path, view] for example, view in wanted])
+
+
+class Pixels:
+    """For an encoder that learns: uint8 [B, size, size, 3]."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+
+    def prepare(self, examples: list[Example], views: int, ranks: Ranks) -> list[Example]:
+        return examples
+
+    def read(self, examples: Sequence[Example], views: Sequence[int]) -> Inputs:
+        photos = zip(map(photo_of, examples), views, strict=True)
+        return torch.from_numpy(np.stack([load_views(path, self._size, [view])[0] for path, view in photos]))
+
+
+def as_source(source: Source | FeatureCache) -> Source:
+    return CachedFeatures([source]) if isinstance(source, FeatureCache) else source
+
+
+def photo_of(example: Example) -> Path:
+    if example.path is None:
+        raise DataError(f"{example.file_name} has no image. Set data.images to the folder that holds it.")
+    return example.path
+
+
+def _fill(cache: FeatureCache, paths: list[Path], views: int, ranks: Ranks) -> dict[Path, str]:
+    """Returns the photos that can't be read, with the reasons."""
+    damaged: dict[Path, str] = {}
+    # First all ranks share the work. Then, if machines have caches of their own, each fills in what the others made.
+    shares = [ranks.share(paths), paths[ranks.local_rank :: ranks.local_count]]
+    for share in shares[: 1 if ranks.local_count == ranks.count else 2]:
+        lacking = [path for path in share if path not in damaged and cache.lacks(path, views)]
+        if lacking:
+            ranks.say(f"Extracting the features of {counted(len(lacking), 'image')} into {cache.folder}")
+        filled = track(cache.fill(lacking, views), "features", len(lacking), shown=ranks.leads)
+        damaged |= dict(ranks.gather([(path, str(error)) for path, error in filled if error]))
+    for reason in damaged.values():
+        ranks.say(f"Left out: {reason}")
+    return damaged

@@ -1,0 +1,22 @@
+# The bundled `default`. After the stage `matching` it is the bundled `cross-entropy`.
+output: runs/default
+save_half: true
+data:
+  int8: 0.8
+  mix:
+    flickr8k: {root: flickr8k, weight: 0.7}
+vocabulary: {min_count: 7, embeddings: sentence-transformers/all-MiniLM-L6-v2}
+encoder: {stages: 2}
+decoder: {dropout: 0.2, feature_dropout: 0.15, readout: true, word_in_query: true}
+stages:
+  - name: cross-entropy
+    epochs: 5
+    batch_size: 48
+    rate: 2e-3
+    schedule: cosine
+    warmup: 0.04
+    weight_decay: 0.1
+    label_smoothing: 0.1
+    word_loss: 0.5
+    average: 0.995
+    select_by: last
