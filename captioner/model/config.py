@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from captioner.runtime.settings import Settings
 
@@ -59,6 +59,17 @@ class ConfidenceScale(Settings):
     detail: float = 0  # few images have less
 
 
+class Guidance(Settings):
+    """How the picture steers beam search. Each weight is in nats, and with all at 0 the likeliest caption wins."""
+
+    support: NonNegativeFloat = 0  # for words that the word predictor expects more here than usually
+    restraint: NonNegativeFloat = 0  # against things that it doesn't expect
+    repetition: NonNegativeFloat = 0  # against naming a thing twice
+    matcher: NonNegativeFloat = 0  # of log P(image | caption), in reranking the beam
+    naming: NonNegativeFloat = 0  # against leaving out a subject that the CNN's own classes are sure of
+    gender: Annotated[float, Field(ge=0, le=1)] = 0  # the share of the evidence below which it says "a person"
+
+
 class ModelConfig(Settings):
     format_version: int = FORMAT_VERSION
     encoder: EncoderConfig
@@ -66,6 +77,7 @@ class ModelConfig(Settings):
     decoder: DecoderConfig
     matcher: MatcherConfig | None = None
     max_length: PositiveInt  # tokens in a caption, without its end token
+    guidance: Guidance = Guidance()
     confidence: ConfidenceScale = ConfidenceScale()
 
     @property

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import torch
@@ -15,6 +15,7 @@ from captioner.data.vocabulary import VOCABULARY_FILES, Vocabulary, load_vocabul
 from captioner.model.config import FORMAT_VERSION, ModelConfig
 from captioner.model.decoder import Decoder
 from captioner.model.hub import hub_file
+from captioner.model.lexicon import Lexicon
 from captioner.model.matcher import Matcher
 from captioner.model.migration import current_name
 from captioner.runtime.errors import ModelError
@@ -32,6 +33,7 @@ class Model:
     decoder: Decoder
     tuned: dict[str, Tensor] = field(default_factory=dict)  # the encoder weights that differ from the pretrained ones
     matcher: Matcher | None = None
+    lexicon: Lexicon = field(default_factory=Lexicon)
 
     @classmethod
     def untrained(cls, config: ModelConfig, vocabulary: Vocabulary) -> "Model":
@@ -53,6 +55,7 @@ def save_model(model: Model, folder: Path, card: str, *, half: bool = False) -> 
         (temporary / "config.json").write_text(model.config.model_dump_json(indent=2) + "\n", encoding="utf-8")
         (temporary / "model.safetensors").write_bytes(save(weights))
         (temporary / "README.md").write_text(card, encoding="utf-8")
+        (temporary / "lexicon.json").write_text(model.lexicon.model_dump_json() + "\n", encoding="utf-8")
         model.vocabulary.save(temporary)
 
 
@@ -79,7 +82,7 @@ def find_model(source: str | Path) -> Path:
     remedy = f"Give a model folder, a Hub id, or one of: {', '.join(BUNDLED_NAMES)}."
     if isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and not folder.parent.exists():
         try:
-            return hub_file(source, "model.safetensors", ("config.json", *VOCABULARY_FILES)).parent
+            return hub_file(source, "model.safetensors", ("config.json", "lexicon.json", *VOCABULARY_FILES)).parent
         except ModelError as error:
             raise ModelError(f"There is no model {source}, here or on the Hub. {error} {remedy}") from None
     raise ModelError(f"There is no model {source}. {remedy}")
@@ -93,6 +96,8 @@ def _read(folder: Path) -> Model:
             "Upgrade captioner."
         )
     model = Model.untrained(ModelConfig.model_validate(fields), load_vocabulary(folder))
+    if (folder / "lexicon.json").exists():
+        model = replace(model, lexicon=Lexicon.model_validate_json((folder / "lexicon.json").read_bytes()))
     weights = {current_name(name): weight for name, weight in load((folder / "model.safetensors").read_bytes()).items()}
     with torch.no_grad():
         for name, weight in _own_weights(model.parts()).items():

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -15,11 +16,12 @@ from captioner.data.images import load_pixels
 from captioner.data.loading import describe, load_dataset
 from captioner.data.vocabulary import Vocabulary, learn_pieces, learn_words
 from captioner.decoding.options import MAX_LENGTH
-from captioner.model.config import EncoderConfig, ModelConfig
+from captioner.model.config import EncoderConfig, Guidance, ModelConfig
 from captioner.model.encoder import describe_encoder
 from captioner.model.features import FeatureCache
 from captioner.model.folder import Model
 from captioner.model.frozen import calibrated
+from captioner.model.lexicon import blended, learn_lexicon
 from captioner.runtime.errors import DataError, ImageError
 from captioner.runtime.ranks import Ranks
 from captioner.training.batches import Share
@@ -94,8 +96,14 @@ def new_model(recipe: Recipe, splits: Splits, cache: CachedFeatures | FeatureCac
     max_length = recipe.data.max_length or _usual_max_length(captions, vocabulary)
     encoder, *further = (own.encoder.config for own in source.caches)
     decoder = recipe.decoder.model_copy(update={"word_predictor": _trains_a_word_predictor(recipe)})
-    config = ModelConfig(encoder=encoder, further_encoders=tuple(further), decoder=decoder, max_length=max_length)
-    model = Model.untrained(config, vocabulary)
+    config = ModelConfig(
+        encoder=encoder,
+        further_encoders=tuple(further),
+        decoder=decoder,
+        max_length=max_length,
+        guidance=recipe.guidance or Guidance(),
+    )
+    model = replace(Model.untrained(config, vocabulary), lexicon=learn_lexicon(captions, vocabulary))
     model.decoder.calibrate(sample_features(source, splits.train))
     if settings.embeddings:
         borrow_embeddings(model, settings.embeddings)
@@ -110,7 +118,9 @@ def extended_model(recipe: Recipe, splits: Splits, base: Model) -> Model:
     max_length = recipe.data.max_length or max(base.config.max_length, _usual_max_length(captions, vocabulary))
     predicts_words = base.config.decoder.word_predictor or _trains_a_word_predictor(recipe)
     decoder = base.config.decoder.model_copy(update={"word_predictor": predicts_words})
-    model = Model.untrained(base.config.model_copy(update={"max_length": max_length, "decoder": decoder}), vocabulary)
+    changes = {"max_length": max_length, "decoder": decoder, "guidance": recipe.guidance or base.config.guidance}
+    lexicon = blended(base.lexicon, len(base.vocabulary), learn_lexicon(captions, vocabulary))
+    model = replace(Model.untrained(base.config.model_copy(update=changes), vocabulary), lexicon=lexicon)
     weights = model.parts().state_dict()
     for name, known in base.parts().state_dict().items():
         weights[name][: len(known)] = known

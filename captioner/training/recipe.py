@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from captioner.decoding.options import MAX_BEAM, MAX_LENGTH
-from captioner.model.config import DecoderConfig, EncoderSettings, MatcherConfig, Probability
+from captioner.model.config import DecoderConfig, EncoderSettings, Guidance, MatcherConfig, Probability
 from captioner.runtime.settings import Settings
 
 INITIAL = "initial"  # as a stage's `start_from`: the model before any stage
@@ -139,6 +139,7 @@ class Recipe(Settings):
     encoder: EncoderSettings = EncoderSettings()
     further_encoders: tuple[EncoderSettings, ...] = ()  # their features are joined with the first one's
     decoder: DecoderConfig = DecoderConfig()
+    guidance: Guidance | None = None  # by default that of the model in `start_from`, or none
     stages: list[Annotated[AnyStage, Field(discriminator="objective")]]
     validation: ValidationSettings = ValidationSettings()
     seed: NonNegativeInt = 0
