@@ -3,17 +3,20 @@
 import hashlib
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load, save
 from torch import Tensor, nn
 from torch.nn import functional
 
 from captioner.model.config import EncoderConfig, EncoderSettings
 from captioner.model.hub import hub_file
 from captioner.runtime.errors import ModelError
+from captioner.runtime.files import cache_folder, read_cache_entry, write_cache_entry
 
 WEIGHTS_VARIABLE = "CAPTIONER_ENCODER_WEIGHTS"
 
@@ -93,7 +96,7 @@ def describe_encoder(settings: EncoderSettings, grid: int | None = None) -> Enco
 
 def build_encoder(config: EncoderConfig, tuned: Mapping[str, Tensor]) -> Encoder:
     """The very encoder that a model was trained with: the pretrained weights, then the tuned ones over them."""
-    weights = config.weights if config.weights and Path(config.weights).is_file() else os.environ.get(WEIGHTS_VARIABLE)
+    weights = _local_weights(config)
     cnn = _pretrained_cnn(config.name, weights)
     if fingerprint(cnn.state_dict()) != config.fingerprint:
         raise ModelError(
@@ -102,6 +105,39 @@ def build_encoder(config: EncoderConfig, tuned: Mapping[str, Tensor]) -> Encoder
         )
     cnn.load_state_dict(tuned, strict=False)
     return Encoder(cnn, config.mean, config.std, config.stages)
+
+
+def classifier_of(config: EncoderConfig) -> tuple[Tensor, Tensor] | None:
+    """The weight [1000, C] and bias of the CNN's ImageNet-1k head, if that is linear in the last stage's mean.
+
+    The last stage is the features' first C channels. The answer is cached, so that a later start needn't import timm.
+    """
+    path = cache_folder() / "classifiers" / hashlib.sha256((config.name + config.fingerprint).encode()).hexdigest()[:24]
+    if entry := read_cache_entry(path):
+        head = load(entry)
+    elif head := _linear_head(config):
+        with suppress(OSError):
+            write_cache_entry(path, save(head))
+    return (head["weight"], head["bias"]) if head else None
+
+
+@torch.no_grad()
+def _linear_head(config: EncoderConfig) -> dict[str, Tensor]:
+    build_encoder(config, {})  # refuses other weights
+    try:
+        cnn = _pretrained_cnn(config.name, _local_weights(config), classes=None).eval()
+    except ModelError:  # the file has no head, or another task's
+        return {}
+    head = cnn.get_classifier()
+    if not isinstance(head, nn.Linear) or head.bias is None or head.weight.shape != (1000, cnn.num_features):
+        return {}
+    probe = torch.rand(1, cnn.num_features, config.grid, config.grid, generator=torch.Generator().manual_seed(0))
+    is_plain = torch.allclose(cnn.forward_head(probe, pre_logits=True), probe.mean((2, 3)), atol=1e-5)
+    return dict(head.state_dict()) if is_plain else {}
+
+
+def _local_weights(config: EncoderConfig) -> str | None:
+    return config.weights if config.weights and Path(config.weights).is_file() else os.environ.get(WEIGHTS_VARIABLE)
 
 
 def fingerprint(weights: Mapping[str, Tensor]) -> str:
@@ -113,14 +149,14 @@ def fingerprint(weights: Mapping[str, Tensor]) -> str:
     return digest.hexdigest()[:32]
 
 
-def _pretrained_cnn(name: str, weights: str | None) -> Any:
+def _pretrained_cnn(name: str, weights: str | None, classes: int | None = 0) -> Any:
     import timm
 
     if not timm.is_model(name):
         raise ModelError(f"timm has no model '{name}'. Choose a CNN from timm.list_pretrained().")
     file = weights or _download(name)
     try:
-        return timm.create_model(name, pretrained=True, num_classes=0, pretrained_cfg_overlay={"file": file})
+        return timm.create_model(name, pretrained=True, num_classes=classes, pretrained_cfg_overlay={"file": file})
     except Exception as error:  # safetensors, pickle and torch each have their own
         reason = str(error).partition("\n")[0]
         raise ModelError(f"{file} can't be read as {name} weights ({reason}). Download it again.") from None

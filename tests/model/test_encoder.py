@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from captioner.data.images import load_pixels
 from captioner.model import frozen
 from captioner.model.config import EncoderSettings
-from captioner.model.encoder import WEIGHTS_VARIABLE, build_encoder, describe_encoder
+from captioner.model.encoder import WEIGHTS_VARIABLE, build_encoder, classifier_of, describe_encoder
 from captioner.model.features import FeatureCache
 from captioner.model.frozen import FrozenEncoder
 from captioner.runtime.errors import ModelError
@@ -123,3 +123,21 @@ def test_cached_features_are_the_direct_ones_and_follow_their_photo(config, tmp_
     os.utime(photos[0], ns=(0, 0))
     assert FeatureCache(encoder).lacks(photos[0], 1)
     assert FeatureCache(FrozenEncoder(config.model_copy(update={"image_size": 64}), {}, CPU)).lacks(photos[1], 1)
+
+
+def test_the_classifier_gives_timms_own_logits_and_is_cached(config, toy_encoder, monkeypatch):
+    cnn = timm.create_model("test_resnet").eval()
+    cnn.load_state_dict(load_file(toy_encoder))
+    encoder, pixels = build_encoder(config, {}), torch.from_numpy(PIXELS)[None]
+    weight, bias = classifier_of(config)
+    logits = encoder(pixels).mean(1)[:, : weight.shape[1]] @ weight.T + bias
+    torch.testing.assert_close(logits, cnn((pixels.permute(0, 3, 1, 2) - encoder.mean) / encoder.std))
+    monkeypatch.delattr(timm, "create_model")
+    torch.testing.assert_close(classifier_of(config), (weight, bias))
+
+
+@pytest.mark.parametrize(("name", "classes"), [("test_resnet", 0), ("test_resnet", 10), ("test_convnext", 1000)])
+def test_a_missing_foreign_or_normalised_head_is_no_classifier(name, classes, tmp_path):
+    save_file(timm.create_model(name, num_classes=classes).state_dict(), tmp_path / "weights.safetensors")
+    config = describe_encoder(EncoderSettings(name=name, weights=str(tmp_path / "weights.safetensors"), image_size=64))
+    assert classifier_of(config) is None
