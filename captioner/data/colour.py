@@ -8,6 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
+from captioner.data.nclx import table_to_srgb
+
+
+def from_array(array: NDArray) -> Image.Image:
+    """A picture from grey, RGB or RGBA values: whole numbers of any depth, or fractions from 0 to 1."""
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    if array.dtype.kind not in "buif" or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or not array.size:
+        raise ValueError(f"an array must hold numbers as [height, width, 3], but is {array.dtype} {list(array.shape)}")
+    if array.dtype != np.uint8:
+        array = _eight_bit(array.astype(np.float32 if array.dtype.kind in "bf" else np.int64))
+    return Image.fromarray(array)
+
 
 def to_rgb(image: Image.Image) -> Image.Image:
     """`convert("RGB")` alone would clip 16-bit grey to white and turn transparent pixels black."""
@@ -17,7 +30,7 @@ def to_rgb(image: Image.Image) -> Image.Image:
         foreground = image if image.mode == "RGBA" else image.convert("RGBA")
         page = Image.new("RGB", image.size, "white")
         page.paste(foreground, mask=foreground)
-        page.info["icc_profile"] = image.info.get("icc_profile")
+        page.info.update({key: image.info.get(key) for key in ("icc_profile", "nclx_profile")})
         return page
     return image if image.mode == "RGB" else image.convert("RGB")
 
@@ -25,6 +38,9 @@ def to_rgb(image: Image.Image) -> Image.Image:
 def to_srgb(image: Image.Image) -> Image.Image:
     """Apply an RGB picture's profile. Without it, an export in Adobe RGB or ProPhoto RGB looks dull."""
     profile = image.info.get("icc_profile")
+    if not profile and (nclx := image.info.get("nclx_profile")) and (table := table_to_srgb(nclx)):
+        image = image.filter(table)
+        del image.info["nclx_profile"]  # or it would be applied again to a crop of this picture
     transform = _transform_from(profile) if isinstance(profile, bytes) else None
     return transform.apply(image) if transform else image
 

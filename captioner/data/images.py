@@ -1,37 +1,40 @@
 """The one way from a file to upright RGB pixels, shared by training, the command line and the app."""
 
-import functools
 import io
 import os
 import stat
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 from PIL.JpegImagePlugin import JpegImageFile
 
-from captioner.data.colour import to_rgb, to_srgb
+from captioner.data.colour import from_array, to_rgb, to_srgb
+from captioner.data.image_formats import identify
+from captioner.data.pixel_budget import LARGE_BLOCK, PixelBudget
+from captioner.data.raw import developed, is_raw, open_raw, preview
 from captioner.runtime.errors import ImageError
 
-ImageSource = str | os.PathLike[str] | bytes | Image.Image
+# An open file is anything with `read`, such as a `BytesIO`. An array is `[height, width, 3]`, in RGB.
+ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | np.ndarray | Image.Image
 
 MAX_PIXELS = 260_000_000
 MAX_SIDE = 1_000_000
 _TOO_LARGE = f"it is over the limit of {MAX_PIXELS // 10**6} megapixels, or {MAX_SIDE:,} pixels a side; scale it down"
 
-# Picture formats only: Pillow would also hand PostScript to Ghostscript.
-_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
 
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's own limit would refuse a 200-megapixel phone photo
-Image.core.set_block_size(64 * 2**20)  # glibc keeps blocks under 32 MB with the thread that freed them
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # such a file gets an ImageError instead
-warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")  # damaged metadata
+def tune_pillow() -> None:
+    """Set Pillow's globals to suit a process that is ours. Entry points call this; a library call doesn't."""
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # its TIFF, WebP and GIF readers check this themselves
+    Image.core.set_block_size(LARGE_BLOCK)
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # such a file gets an ImageError
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")  # damaged metadata
 
 
 def open_image(source: ImageSource, at_least: int | None = None) -> Image.Image:
@@ -46,50 +49,43 @@ def load_pixels(source: ImageSource, size: int) -> NDArray[np.uint8]:
         return np.array(image.resize((size, size), Image.Resampling.BICUBIC))
 
 
-class _PixelBudget:
-    """Makes threads take turns when their pictures are large, so that memory doesn't grow with their number."""
-
-    def __init__(self, pixels: int) -> None:
-        self._total = self._free = pixels
-        self._changed = threading.Condition()
-
-    @contextmanager
-    def hold(self, pixels: int) -> Iterator[None]:
-        share = min(pixels, self._total)
-        with self._changed:
-            self._changed.wait_for(lambda: self._free >= share)
-            self._free -= share
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._free += share
-                self._changed.notify_all()
+_budget = PixelBudget(50_000_000)
+_locks = [threading.Lock() for _ in range(61)]
 
 
-_budget = _PixelBudget(50_000_000)
-_shared_file = threading.Lock()
+def _lock_of(source: object) -> AbstractContextManager[bool]:
+    """Threads that share an open file, or an image that is yet to be read from one, must take turns with it."""
+    return _locks[id(source) % len(_locks)]
 
 
 @contextmanager
 def _decoded(source: ImageSource, at_least: int | None) -> Iterator[Image.Image]:
-    with _explained(source), _opened(source) as image:
-        pixels = image.width * image.height
-        if pixels > MAX_PIXELS or max(image.size) > MAX_SIDE:
-            raise ValueError(_TOO_LARGE)
-        if not pixels:
-            raise ValueError("it has no pixels")
+    with _explained(source), _opened(source, at_least) as image:
+        pixels = _checked_area(*image.size)
         if at_least and image is not source and isinstance(image, JpegImageFile):
             image.draft(None, (at_least, at_least))
             if not image.info.get("progressive"):  # a progressive JPEG is held whole even when drafted
                 pixels = image.width * image.height
         with _budget.hold(pixels):
-            upright = to_rgb(_upright(image.copy() if image is source else image))
+            upright = to_rgb(_upright(_copy_of(image) if image is source else image))
             factor = min(upright.size) // at_least if at_least else 1
             try:
                 yield to_srgb(upright.reduce(factor) if factor > 1 else upright)
             finally:
                 del image, upright  # free the memory before the next thread is let in
+
+
+def _checked_area(width: int, height: int) -> int:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise ValueError(_TOO_LARGE)
+    if not width * height:
+        raise ValueError("it has no pixels")
+    return width * height
+
+
+def _copy_of(image: Image.Image) -> Image.Image:
+    with _lock_of(image):
+        return image.copy()
 
 
 def _upright(image: Image.Image) -> Image.Image:
@@ -100,46 +96,54 @@ def _upright(image: Image.Image) -> Image.Image:
 
 
 @contextmanager
-def _opened(source: ImageSource) -> Iterator[Image.Image]:
-    """The image with only its header read, or the caller's own."""
-    if isinstance(source, JpegImageFile) and source.tile and source.fp and source.tell() == 0:
-        # Not decoded yet: a second reader can use `draft`, as for a path, without changing the caller's image.
-        with _shared_file:
-            source.fp.seek(0)
-            source = source.fp.read()
+def _opened(source: ImageSource, at_least: int | None) -> Iterator[Image.Image]:
+    """The image with, where its format allows, only its header read; or the caller's own."""
+    name = _name(source)
+    if isinstance(source, JpegImageFile):
+        source = _file_if_undecoded(source)
     if isinstance(source, Image.Image):
         yield source
-    elif isinstance(source, bytes):
-        yield _identify(io.BytesIO(source))
+    elif isinstance(source, np.ndarray):
+        yield from_array(source)
     else:
+        with _as_file(source) as file:
+            yield _from_raw(file, at_least) if is_raw(file, name) else identify(file, name)
+
+
+def _file_if_undecoded(image: JpegImageFile) -> bytes | Image.Image:
+    """A second reader can use `draft`, as for a path, without changing the caller's image."""
+    with _lock_of(image):
+        if not (image.tile and image.fp and image.tell() == 0):
+            return image
+        image.fp.seek(0)
+        return image.fp.read()
+
+
+def _as_file(source: object) -> BinaryIO:
+    """A file of our own, to read and to close."""
+    if isinstance(source, str | os.PathLike):
         if not stat.S_ISREG(Path(source).stat().st_mode):
             raise ValueError("it is not a file")
-        with Path(source).open("rb") as file:
-            yield _identify(file)
+        return Path(source).open("rb")
+    if isinstance(source, bytes | bytearray | memoryview):
+        return io.BytesIO(source)
+    if isinstance(source, io.TextIOBase):
+        raise ValueError('it is open as text; open it with "rb"')
+    if not hasattr(source, "read"):
+        raise ValueError(f"give a path, bytes, an open file, an array or a PIL image, not {type(source).__name__}")
+    with _lock_of(source):
+        with suppress(AttributeError, io.UnsupportedOperation):  # a pipe or a response can't go back
+            source.seek(0)  # type: ignore[attr-defined]
+        return io.BytesIO(source.read())
 
 
-def _identify(file: BinaryIO) -> Image.Image:
-    """Open by content, whatever the extension says."""
-    with suppress(UnidentifiedImageError):
-        return Image.open(file, formats=_FORMATS)
-    file.seek(0)
-    start = file.read(64)
-    if start[4:8] == b"ftyp":
-        _register_heif()
-        with suppress(UnidentifiedImageError):
-            return Image.open(file, formats=["HEIF"])
-    if not start:
-        raise ValueError("the file is empty")
-    if start.lstrip().startswith(b"<"):
-        raise ValueError("it holds HTML or XML, not a photo; download it again")
-    raise ValueError("it is damaged, or not a JPEG, PNG, HEIC, AVIF, WebP, TIFF, BMP or GIF image")
-
-
-@functools.cache
-def _register_heif() -> None:
-    import pillow_heif
-
-    pillow_heif.register_heif_opener()
+def _from_raw(file: BinaryIO, at_least: int | None) -> Image.Image:
+    with open_raw(file) as raw:
+        pixels = _checked_area(raw.sizes.raw_width, raw.sizes.raw_height)
+        if image := preview(raw, at_least):
+            return image
+        with _budget.hold(pixels):
+            return developed(raw)
 
 
 @contextmanager
@@ -154,11 +158,14 @@ def _explained(source: ImageSource) -> Iterator[None]:
 def _name(source: ImageSource) -> str:
     if isinstance(source, str | os.PathLike):
         return os.fspath(source)
-    return str(getattr(source, "filename", "") or "the image")
+    name = getattr(source, "filename", None) or getattr(source, "name", None)
+    return name if isinstance(name, str) else "the image"
 
 
 def _reason(error: Exception) -> str:
     if isinstance(error, Image.DecompressionBombError):
+        if (Image.MAX_IMAGE_PIXELS or 0) < MAX_PIXELS:
+            return "it is over Pillow's own limit; call captioner.data.images.tune_pillow() first, or scale it down"
         return _TOO_LARGE
     if "truncated" in str(error).lower():
         return "the file is cut off; copy or download it again"

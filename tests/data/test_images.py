@@ -5,19 +5,20 @@ import subprocess
 import sys
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pillow_heif
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 from captioner.data.images import load_pixels, open_image
 from captioner.examples import example_photos
 from captioner.runtime.errors import ImageError
 
-pytestmark = pytest.mark.filterwarnings("ignore:::PIL.*")  # pytest undoes the module's own filters
+pytestmark = pytest.mark.filterwarnings("ignore:::PIL.*")  # as `tune_pillow` does
 
 ORIENTATION = 0x0112
 # How a camera stores an upright picture under each value, from the EXIF standard's table.
@@ -112,6 +113,73 @@ def test_a_path_its_bytes_and_its_image_agree_and_the_image_is_left_alone(tmp_pa
         assert all(np.array_equal(pixels, expected) for pixels in pool.map(load_pixels, [image] * 4, [64] * 4))
         assert image.getexif()[ORIENTATION] == 6
         assert np.array_equal(image, untouched)
+
+
+def test_open_files_and_buffers_are_read_from_their_start_and_left_open(tmp_path):
+    CAT.save(tmp_path / "cat.png")
+    written = io.BytesIO()
+    CAT.save(written, "PNG")
+    with (tmp_path / "cat.png").open("rb") as file:
+        stream = SimpleNamespace(read=saved(CAT).__bytes__)
+        for source in (file, file, written, stream, bytearray(saved(CAT)), memoryview(saved(CAT))):
+            assert np.array_equal(open_image(source), CAT)
+        assert not file.closed and not written.closed
+    with (tmp_path / "cat.png").open() as file, pytest.raises(ImageError, match=r'cat\.png: .*"rb"'):
+        open_image(file)
+
+
+def test_arrays_of_any_depth_give_the_same_picture():
+    rgb = np.asarray(CAT)
+    opaque = np.asarray(CAT.convert("RGBA"))
+    for array in (rgb, opaque, rgb / 255, rgb.astype(float), rgb.astype(int), rgb * np.uint16(257), rgb.T.copy().T):
+        assert np.array_equal(open_image(array), CAT)
+    assert np.array_equal(open_image(GREY[..., None]), np.dstack([GREY] * 3))
+
+
+@pytest.mark.parametrize("source", [np.zeros((3, 9, 9)), np.zeros((2, 9, 9, 3)), np.zeros(9), np.zeros((0, 9)), 7])
+def test_what_is_no_picture_is_told_what_to_give(source):
+    with pytest.raises(ImageError, match=r"height, width, 3|give a path"):
+        open_image(source)
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "WEBP", "GIF"])
+def test_threads_can_share_an_image_or_a_file_that_is_yet_to_be_read(format):
+    data = saved(CAT.resize((600, 400)), format)
+    expected = load_pixels(data, 32)
+    with ThreadPoolExecutor(4) as pool:
+        for source in [*(Image.open(io.BytesIO(data)) for _ in range(4)), io.BytesIO(data)]:
+            assert all(np.array_equal(pixels, expected) for pixels in pool.map(load_pixels, [source] * 4, [32] * 4))
+
+
+def test_reading_pictures_leaves_pillow_as_it_was():
+    code = f"""
+import warnings, numpy
+from PIL import Image
+def state():
+    return Image.MAX_IMAGE_PIXELS, Image.core.get_block_size(), list(warnings.filters)
+before = state()
+from captioner.data.images import open_image, tune_pillow
+open_image({str(example_photos()[0])!r})
+print(state() == before, tune_pillow() or state() == before)"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["True", "False"]
+
+
+@pytest.mark.parametrize("after_the_pixels", [False, True])
+def test_a_png_with_megabytes_of_xmp_keeps_its_pixels_and_its_orientation(after_the_pixels):
+    texts = PngImagePlugin.PngInfo()
+    texts.add(b"iTXt", b"XML:com.adobe.xmp\0\1\0\0\0" + zlib.compress(b"<rdf:li/>" * 300_000))
+    data = saved(Image.fromarray(STORED[6](np.asarray(CAT))), pnginfo=texts, exif=exif_of(6))
+    if after_the_pixels:
+        start = data.index(b"iTXt") - 4
+        end = start + 12 + int.from_bytes(data[start : start + 4])
+        data = data[:start] + data[end:-12] + data[start:end] + data[-12:]
+    assert np.array_equal(open_image(data), CAT)
+
+
+def test_a_page_under_its_own_name_is_not_taken_for_a_failed_download(tmp_path):
+    (tmp_path / "index.html").write_text("<html>")
+    with pytest.raises(ImageError, match=r"not a photo$"):
+        open_image(tmp_path / "index.html")
 
 
 def test_changes_that_the_caller_made_to_an_opened_image_count():
@@ -209,7 +277,9 @@ def test_damaged_exif_alone_is_no_failure(format, exif):
         pytest.param(saved(CAT.resize((900, 900)), "JPEG", progressive=True)[:-5000], "cut off", id="cut large JPEG"),
         pytest.param(saved(CAT)[:-500], "cut off", id="cut PNG"),
         pytest.param(saved(CAT, "WEBP")[:-500], "cut off", id="cut WebP"),
-        pytest.param(b"\n<!DOCTYPE html><title>404</title>", "HTML", id="HTML"),
+        pytest.param(b"\n<!DOCTYPE html><title>404</title><svg/>", "HTML.*download it again", id="HTML"),
+        pytest.param(b'\xef\xbb\xbf<?xml version="1.0"?><svg width="9"/>', "SVG.*export it as PNG$", id="SVG"),
+        pytest.param(b"PK\3\4" + bytes(30), "unzip", id="zip"),
         pytest.param(b"\0\0\0\x18ftypisom" + bytes(99), "not a JPEG", id="video"),
         pytest.param(b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not a JPEG", id="PostScript"),
         pytest.param(png_claiming(17_000, 17_000), "260 megapixels", id="over the limit"),
@@ -284,3 +354,19 @@ def test_a_colour_profile_is_applied_once(format, mode):
 @pytest.mark.parametrize("profile", [SRGB, SRGB[:200], b"?"], ids=["sRGB", "cut off", "rubbish"])
 def test_an_srgb_or_damaged_profile_changes_no_pixel(profile):
     assert distance(saved(CAT, icc_profile=profile), CAT) == 0
+
+
+@pytest.mark.parametrize(
+    ("primaries", "curve", "stored", "seen"),
+    [
+        pytest.param(1, 13, (200, 60, 90), (200, 60, 90), id="sRGB"),
+        pytest.param(12, 13, (187, 105, 62), (200, 100, 50), id="Display P3"),
+        pytest.param(9, 16, (108, 108, 108), (127, 127, 127), id="PQ at 42 cd/m²"),
+        pytest.param(9, 18, (97, 97, 97), (101, 101, 101), id="HLG's grey card"),
+    ],
+)
+def test_a_heics_nclx_colours_are_applied_once(primaries, curve, stored, seen):
+    file = io.BytesIO()
+    nclx = {"color_primaries": primaries, "transfer_characteristics": curve, "matrix_coefficients": 6}
+    pillow_heif.from_pillow(Image.new("RGB", (64, 64), stored)).save(file, quality=100, full_range_flag=1, **nclx)
+    assert distance(open_image(file), Image.new("RGB", (1, 1), seen)) < 2.5
