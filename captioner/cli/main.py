@@ -1,33 +1,36 @@
-"""The program: its verbs, and how errors become messages and exit statuses."""
+"""The program's entry point: how errors and Ctrl-C become messages and exit statuses.
+
+Everything else is imported inside `main`, where an early Ctrl-C can be caught.
+"""
 
 import sys
 
-import typer
-
-from captioner.cli.app import start_app
-from captioner.cli.caption import caption
-from captioner.cli.compare import compare
-from captioner.cli.evaluate import evaluate
-from captioner.cli.train import train
-from captioner.runtime.errors import CaptionerError
-from captioner.runtime.progress import say
-
-app = typer.Typer(
-    help="Caption photos, train captioning models and score them.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.command()(caption)
-app.command("app")(start_app)
-app.command()(train)
-app.command()(evaluate)
-app.command()(compare)
-
 
 def main() -> None:
+    try:
+        from captioner.runtime.interrupts import undisguised_interrupts
+
+        with undisguised_interrupts():
+            _run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run() -> None:
+    from captioner.cli.verbs import app
+    from captioner.runtime.errors import CaptionerError
+    from captioner.runtime.progress import say
+
     try:
         app(prog_name="captioner")
     except (CaptionerError, OSError) as error:
         say(f"error: {error}")
         sys.exit(2)
+
+
+def __getattr__(name: str) -> object:
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from captioner.cli.verbs import app
+
+    return app

@@ -19,3 +19,27 @@ def deferred_interrupts() -> Iterator[threading.Event]:
             signal.signal(number, handler)
     if interrupted.is_set():  # too late for the block to notice
         raise KeyboardInterrupt
+
+
+@contextmanager
+def undisguised_interrupts() -> Iterator[None]:
+    """After Ctrl-C, any failure of the block is a KeyboardInterrupt. Imports turn one into all kinds of error."""
+    interrupted = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        interrupted.set()
+        raise KeyboardInterrupt
+
+    is_main_thread = threading.current_thread() is threading.main_thread()
+    ours = is_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if ours:
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    except Exception:
+        if interrupted.is_set():
+            raise KeyboardInterrupt from None
+        raise
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)

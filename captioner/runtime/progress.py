@@ -1,9 +1,10 @@
 """Messages and progress bars. Both go to standard error; bars only when that is a terminal."""
 
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 Item = TypeVar("Item")
 
@@ -11,8 +12,21 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def say(message: str) -> None:
-    """Print a message, with control characters spelt out so that a file name can't steer the terminal."""
-    print(_CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], message), file=sys.stderr, flush=True)
+    """Print a message, with control characters spelt out so that a file name can't steer the terminal.
+
+    The work goes on if nobody is listening any more.
+    """
+    if sys.stderr is None:  # closed at the start; `print` would take that for standard output
+        return
+    try:
+        print(_CONTROL_CHARACTERS.sub(lambda match: ascii(match[0])[1:-1], message), file=sys.stderr, flush=True)
+    except OSError:
+        silence(sys.stderr)
+
+
+def silence(stream: TextIO) -> None:
+    """Discard all further output to a stream that has failed. Python would otherwise fail on it again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def counted(number: int, noun: str) -> str:
@@ -21,7 +35,7 @@ def counted(number: int, noun: str) -> str:
 
 def track(items: Iterable[Item], description: str, total: int, *, shown: bool = True) -> Iterator[Item]:
     """Yield the items under a bar with the count, the rate and the time left."""
-    if not (shown and sys.stderr.isatty()):
+    if not (shown and sys.stderr and sys.stderr.isatty()):
         yield from items
         return
     from rich import progress
