@@ -1,7 +1,6 @@
 """`captioner caption`: captions for photos and folders."""
 
 import functools
-import os
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -12,12 +11,14 @@ import typer
 from captioner.cli.options import BeamOption, DeviceOption, ModelOption
 from captioner.decoding.options import DecodeOptions
 from captioner.runtime.errors import OptionError
+from captioner.runtime.interrupts import deferred_interrupts
 from captioner.runtime.memory import keep_freed_memory, kept_for_good
-from captioner.runtime.progress import say
+from captioner.runtime.progress import say, silence
 
 if TYPE_CHECKING:
     from captioner.inference.folder import CaptionMany, FolderRun
     from captioner.inference.inputs import Inputs
+    from captioner.inference.writers import Destination
 
 FormatName = Literal["text", "jsonl", "csv", "coco", "sidecar", "xmp", "html"]
 
@@ -35,6 +36,7 @@ def caption(
         list[Path] | None, typer.Argument(metavar="PATH", readable=False, help="Photos, or folders of them.")
     ] = None,
     examples: Annotated[bool, typer.Option("--examples", help="Caption the bundled example photos.")] = False,
+    raw: Annotated[bool, typer.Option("--raw", help="Read the camera RAW files in folders too.")] = False,
     model: ModelOption = None,
     device: DeviceOption = "auto",
     batch_size: Annotated[int | None, typer.Option(min=1, metavar="N", help="Photos to caption at a time.")] = None,
@@ -48,6 +50,10 @@ def caption(
     ] = None,
     overwrite: Annotated[bool, _output("Replace these photos' existing captions.", "--overwrite")] = False,
     append: Annotated[bool, _output("Add a line to a sidecar's existing caption.", "--append")] = False,
+    same_line: Annotated[
+        bool, _output("Append to its first line, which is all that kohya reads.", "--same-line")
+    ] = False,
+    excel: Annotated[bool, _output("Start a CSV with the mark that tells Excel it is UTF-8.", "--excel")] = False,
     prepend: Annotated[str, _output("Fixed text to put before every caption.", metavar="TEXT")] = "",
     extension: Annotated[str | None, _output("Of text sidecars, in place of .txt.", metavar=".EXT")] = None,
     keep_extension: Annotated[bool, _output("Name sidecars a.jpg.txt, not a.txt.", "--keep-extension")] = False,
@@ -78,6 +84,8 @@ def caption(
         raise OptionError("Name a photo or a folder to caption, or pass --examples.")
     if examples and format in ("sidecar", "xmp"):
         raise OptionError("Sidecars for --examples would be written into the installed package. Use your own photos.")
+    if any("\ud800" <= letter <= "\udfff" for letter in prepend + prefix):
+        raise OptionError("--prepend or --prefix holds bytes that aren't text. Set the terminal to UTF-8.")
     options = DecodeOptions(
         beam=beam,
         top=top,
@@ -93,17 +101,30 @@ def caption(
         seed=seed,
     )
     part = Shard.parse(shard)
-    destination = Destination(format, output, extension, keep_extension, overwrite, append)
-    command = repr((Path.cwd(), paths, model, part, destination, options, prepend))
+    destination = Destination(format, output, extension, keep_extension, overwrite, append, same_line, excel)
+    command = repr((Path.cwd(), paths, raw, model, part, destination, options, prepend))
     load_model = functools.partial(_load_model, model or ["default"], device, batch_size, options)
     with destination.open() as writer:
-        run = FolderRun(writer, load_model, part, prepend, Journal(command) if overwrite or append else None)
-        raise typer.Exit(_run(run, find_inputs(paths)))
+        _warn_of_losses(destination, options)
+        journal = Journal(command, writer.stamp) if overwrite or append else None
+        raise typer.Exit(_run(FolderRun(writer, load_model, part, prepend, journal), find_inputs(paths, raw)))
+
+
+def _warn_of_losses(destination: "Destination", options: DecodeOptions) -> None:
+    """Say what was asked for but won't be written, or won't be read."""
+    name = destination.format_name
+    if options.top > 1 and name in ("coco", "sidecar", "xmp"):
+        say(f"warning: {name} holds only the best caption. For --top's runners-up, use text, jsonl, csv or html.")
+    if name == "sidecar" and destination.append and not destination.same_line:
+        say("note: kohya's trainers read only a sidecar's first line; --same-line adds the caption to that.")
+    if name == "sidecar" and destination.keep_extension:
+        say("note: kohya's trainers read a.txt, and never a.jpg.txt as --keep-extension names it.")
 
 
 def _load_model(names: list[str], device: str, batch_size: int | None, options: DecodeOptions) -> "CaptionMany":
     with kept_for_good():
-        from captioner import Captioner
+        with deferred_interrupts():  # Ctrl-C inside torch's import can abort the process
+            from captioner import Captioner
 
         model = Captioner.load(names, device=device)
     keep_freed_memory()
@@ -114,7 +135,7 @@ def _run(run: "FolderRun", inputs: "Inputs") -> int:
     try:
         run.caption(inputs)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # else Python complains again at exit
+        silence(sys.stdout)
         return 0
     except KeyboardInterrupt:
         say(f"Interrupted: {run.summary}")

@@ -12,6 +12,7 @@ RAW_SUFFIXES = frozenset(
     {".raw", ".dng", ".cr2", ".cr3", ".crw", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw", ".x3f"}
     | {".3fr", ".fff", ".iiq", ".erf", ".kdc", ".dcr", ".mef", ".mos", ".mrw", ".rwl", ".sr2", ".srf", ".ori"}
 )
+_CAMERA_SUFFIXES = frozenset({".jpg", ".jpeg", ".heic", ".heif", ".hif"})
 # Pictures and videos that a walk leaves out, but that a user would want to hear of.
 UNSUPPORTED_SUFFIXES = frozenset(
     RAW_SUFFIXES
@@ -29,6 +30,11 @@ _TRAINING_AIDS = ("-masklabel.png", "-condlabel.png")  # OneTrainer's companions
 def is_image_name(name: str | Path) -> bool:
     stem, dot, suffix = os.fspath(name).rpartition(".")
     return bool(stem) and dot + suffix.lower() in IMAGE_SUFFIXES
+
+
+def are_one_photo(picture: Path, raw: Path) -> bool:
+    """Whether two files of one name in one folder are what a camera saves of one shot: a JPEG or HEIF, and a RAW."""
+    return picture.suffix.lower() in _CAMERA_SUFFIXES and raw.suffix.lower() in RAW_SUFFIXES
 
 
 def is_hidden(name: str) -> bool:

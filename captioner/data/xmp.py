@@ -1,112 +1,133 @@
-"""The caption in an XMP sidecar: `dc:description`, read and set without disturbing any other field."""
+"""A photo's description and keywords in XMP, in every field that photo libraries take them from."""
 
-import re
-from xml.dom import minidom
-from xml.dom.minidom import Document, Element
-from xml.parsers.expat import ExpatError
-from xml.sax.saxutils import escape, quoteattr
+import os
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
 
-RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+from captioner.data.boilerplate import is_boilerplate, is_prose
+from captioner.data.xmp_packet import DEFAULT_LANGUAGE, Item, Packet, Property
+from captioner.data.xmp_packet import RDF as RDF
+
 DC = "http://purl.org/dc/elements/1.1/"
+_TIFF = "http://ns.adobe.com/tiff/1.0/"
+_PHOTOSHOP = "http://ns.adobe.com/photoshop/1.0/"
+_OURS = "urn:captioner:xmp/1.0/"
 
-_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_EMPTY = f"""<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
-<x:xmpmeta xmlns:x="adobe:ns:meta/">
- <rdf:RDF xmlns:rdf="{RDF}">
- </rdf:RDF>
-</x:xmpmeta>
-<?xpacket end="w"?>""".encode()
+DESCRIPTION = Property("dc", DC, "description")
+IMAGE_DESCRIPTION = Property("tiff", _TIFF, "ImageDescription")  # Immich shows it rather than the description
+USER_COMMENT = Property("exif", "http://ns.adobe.com/exif/1.0/", "UserComment")  # digiKam writes all four
+NOTES = Property("acdsee", "http://ns.acdsee.com/iptc/1.0/", "notes")
+SUBJECT = Property("dc", DC, "subject")
+ORIENTATION = Property("tiff", _TIFF, "Orientation")
+SIDECAR_FOR = Property("photoshop", _PHOTOSHOP, "SidecarForExtension")
+WRITER = Property("photoshop", _PHOTOSHOP, "CaptionWriter")  # IPTC's Description Writer
+CHECKSUM = Property("captioner", _OURS, "CaptionChecksum")  # of what the model wrote, so that an edit shows
+ADDED_KEYWORDS = Property("captioner", _OURS, "AddedKeywords")  # those of the subjects that aren't a person's
+
+MACHINE = "captioner (machine-written)"
 
 
 def read_caption(content: bytes) -> str:
     """The description in the default language, else in any; empty if there is none."""
-    for subject in _subjects(_parse(content)):
-        texts = [subject.getAttributeNS(DC, "description")]
-        for description in _children(subject, DC, "description"):
-            items = sorted(description.getElementsByTagNameNS(RDF, "li"), key=_is_default, reverse=True)
-            texts += map(_text_in, items or [description])
-        if caption := next(filter(None, map(str.strip, texts)), ""):
-            return caption
-    return ""
+    return next(iter(descriptions(Packet(content))), "")
 
 
 def with_caption(content: bytes, text: str) -> bytes:
-    """The sidecar with `text` as its description in the default language. Translations are kept."""
-    document = _parse(content)
-    translations = _remove_description(document)
-    description = _fragment(
-        f'<dc:description xmlns:dc="{DC}" xmlns:rdf="{RDF}"><rdf:Alt><rdf:li xml:lang="x-default">'
-        + escape(_NOT_IN_XML.sub("\ufffd", text))
-        + f"</rdf:li>{''.join(translations)}</rdf:Alt></dc:description>"
-    )
-    if not _subjects(document):
-        _root(document).appendChild(_fragment(f'<rdf:Description xmlns:rdf="{RDF}" rdf:about=""/>'))
-    _subjects(document)[0].appendChild(description)
-    return "".join(_serialise(node) + "\n" for node in document.childNodes).encode()
+    """The sidecar with a person's `text` as its description in the default language. Translations are kept."""
+    packet = Packet(content)
+    describe(packet, text)
+    credit(packet, by_machine=False)
+    return bytes(packet)
 
 
-def _parse(content: bytes) -> Document:
-    try:
-        document = minidom.parseString(content.lstrip() or _EMPTY)
-    except (ExpatError, LookupError) as error:
-        raise ValueError(f"it is not well-formed XML ({error})") from None
-    if document.doctype or not document.getElementsByTagNameNS(RDF, "RDF"):
-        raise ValueError("it is not XMP")
-    return document
+def descriptions(packet: Packet) -> list[str]:
+    """What each of the fields says, once, unless a camera put it there."""
+    texts = [packet.text(field) for field in (DESCRIPTION, IMAGE_DESCRIPTION, NOTES)]
+    texts += filter(is_prose, [packet.text(USER_COMMENT)])
+    return [text for text in dict.fromkeys(texts) if not is_boilerplate(text)]
 
 
-def _remove_description(document: Document) -> list[str]:
-    """Take it out, in whichever form it was written. Returns its other languages' items."""
-    translations = []
-    for subject in _subjects(document):
-        if subject.hasAttributeNS(DC, "description"):
-            subject.removeAttributeNS(DC, "description")
-        for description in _children(subject, DC, "description"):
-            translations += [
-                f"<rdf:li xml:lang={quoteattr(item.getAttribute('xml:lang'))}>{escape(_text_in(item))}</rdf:li>"
-                for item in description.getElementsByTagNameNS(RDF, "li")
-                if not _is_default(item)
-            ]
-            subject.removeChild(description)
-    return translations
+def describe(packet: Packet, text: str, language: str = "", *, outrank_exif: bool = False) -> None:
+    """Set the description, and the copies of the old one that a program would show in its place.
+
+    `outrank_exif` is for a photo with an ImageDescription of its own, which only that same field can override.
+    """
+    old = descriptions(packet)
+    fields = [DESCRIPTION]
+    if outrank_exif or packet.has(IMAGE_DESCRIPTION):
+        fields.append(IMAGE_DESCRIPTION)
+    if old and packet.text(USER_COMMENT) == old[0]:
+        fields.append(USER_COMMENT)
+    if old and packet.text(NOTES) == old[0]:
+        packet.set_text(NOTES, text)
+    for field in fields:
+        packet.set_languages(field, _in_each_language(packet.items(field), text, language))
 
 
-def _root(document: Document) -> Element:
-    return document.getElementsByTagNameNS(RDF, "RDF")[0]
+def credit(packet: Packet, *, by_machine: bool, shared: bool = False) -> None:
+    """Say who wrote the present description. It is `shared` if it was added to what was there before."""
+    writers = [name for name in packet.text(WRITER).split("; ") if name and name != MACHINE]
+    packet.remove(CHECKSUM)
+    if by_machine:
+        packet.set_text(WRITER, "; ".join([*writers, MACHINE]) if shared else MACHINE)
+        if not shared:
+            packet.set_text(CHECKSUM, _checksum(packet))
+    elif writers:
+        packet.set_text(WRITER, "; ".join(writers))
+    else:
+        packet.remove(WRITER)
 
 
-def _subjects(document: Document) -> list[Element]:
-    """The elements that describe the photo itself. Deeper ones describe its parts, such as a face."""
-    return _children(_root(document), RDF, "Description")
+def is_machine_written(packet: Packet) -> bool:
+    """Whether the description is the model's, and nobody has changed it since."""
+    return packet.text(CHECKSUM) == _checksum(packet)
 
 
-def _children(parent: Element, namespace: str, name: str) -> list[Element]:
-    elements = (node for node in parent.childNodes if isinstance(node, Element))
-    return [element for element in elements if (element.namespaceURI, element.localName) == (namespace, name)]
+def add_keywords(packet: Packet, keywords: Iterable[str], *, by_machine: bool, replace: bool = False) -> None:
+    """A person's keywords always stay. With `replace`, those that the model added earlier go."""
+    subjects, added = packet.texts(SUBJECT), packet.texts(ADDED_KEYWORDS)
+    if replace:
+        subjects, added = [subject for subject in subjects if subject not in added], []
+    known = {subject.casefold() for subject in subjects}
+    new = [keyword for keyword in dict.fromkeys(keywords) if keyword.casefold() not in known]
+    if subjects + new != packet.texts(SUBJECT):
+        packet.set_bag(SUBJECT, subjects + new)
+    if by_machine:
+        packet.set_bag(ADDED_KEYWORDS, added + new)
 
 
-def _is_default(item: Element) -> bool:
-    return item.getAttribute("xml:lang").lower() in ("x-default", "")
+def is_for(packet: Packet, photo: Path) -> bool:
+    """False if the sidecar says that it is another file's: a.xmp may be a.cr2's and not a.jpg's."""
+    return packet.text(SIDECAR_FOR).lower().lstrip(".") in ("", photo.suffix.lower().lstrip("."))
 
 
-def _text_in(element: Element) -> str:
-    return "".join(node.data for node in element.childNodes if isinstance(node, minidom.Text))
+def existing_sidecars(photo: Path) -> list[Path]:
+    """The files that are named as the photo's XMP sidecar, in the order in which Immich looks for one."""
+    stems = os.fspath(photo), os.fspath(photo.with_suffix(""))
+    return [Path(stem + end) for stem in stems for end in (".xmp", ".XMP") if os.path.lexists(stem + end)]
 
 
-def _fragment(xml: str) -> Element:
-    element = minidom.parseString(xml).documentElement
-    assert element is not None
-    return element
+def _in_each_language(old: list[Item], text: str, language: str) -> list[Item]:
+    """XMP repeats the default text under its own language, and that entry must not go on saying the old one."""
+    texts = {DEFAULT_LANGUAGE: text} | ({language: text} if language else {})
+    for item in old:
+        if item.language.lower() in (DEFAULT_LANGUAGE, language.lower()):
+            continue
+        is_first = item.text.strip() == old[0].text.strip()
+        is_same_language = _primary(item.language) == _primary(language or "en")
+        is_copy = is_first and old[0].language == DEFAULT_LANGUAGE
+        if (is_first and is_same_language) or (is_copy and text.startswith(item.text.strip())):
+            texts[item.language] = text
+        elif not is_copy:  # a translation
+            texts[item.language] = item.text
+    return [Item(*pair) for pair in texts.items()]
 
 
-def _serialise(
-    node: Element | minidom.Text | minidom.Comment | minidom.ProcessingInstruction | minidom.DocumentType,
-) -> str:
-    """As `toxml`, which before Python 3.13 loses the line breaks in attributes, where Lightroom keeps its fields."""
-    if isinstance(node, minidom.Text):
-        return escape(node.data, {"\r": "&#13;"})
-    if not isinstance(node, Element):
-        return node.toxml()
-    attributes = "".join(f" {name}={quoteattr(value)}" for name, value in node.attributes.items())
-    inside = "".join(map(_serialise, node.childNodes))
-    return f"<{node.tagName}{attributes}>{inside}</{node.tagName}>" if inside else f"<{node.tagName}{attributes}/>"
+def _primary(language: str) -> str:
+    return language.lower().partition("-")[0]
+
+
+def _checksum(packet: Packet) -> str:
+    text = "\n".join(descriptions(packet))
+    return f"crc32:{zlib.crc32(text.encode()):08x}"

@@ -3,17 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import tee
 from pathlib import Path
 
+from captioner.data.folders import RAW_SUFFIXES
+from captioner.data.images import ImageSource
+from captioner.data.orientation import as_shown
 from captioner.inference.formats import Row
 from captioner.inference.inputs import Inputs, Photo, Shard, describe_unsupported
 from captioner.inference.journal import Journal
 from captioner.inference.results import Caption
-from captioner.inference.writers import SidecarError, Writer
+from captioner.inference.writers import CaptionKept, SidecarError, Writer
 from captioner.runtime.errors import ImageError
 from captioner.runtime.progress import say, track
 
-CaptionMany = Callable[[Iterable[Path]], Iterator[Caption | ImageError]]
+CaptionMany = Callable[[Iterable[ImageSource]], Iterator[Caption | ImageError]]
 
 
 @dataclass
@@ -48,9 +52,12 @@ class FolderRun:
     prepend: str = ""
     journal: Journal | None = None  # given if photos that already have a caption are to be done again
     summary: Summary = field(default_factory=Summary)
+    language: str = ""  # of the captions, if one was chosen
 
     def caption(self, inputs: Inputs) -> None:
         self.summary.unsupported = inputs.unsupported
+        if not RAW_SUFFIXES.isdisjoint(inputs.unsupported):
+            say("Camera RAW files are passed over; --raw reads them.")
         for problem in inputs.problems:
             self._fail(problem)
         if pending := [photo for photo in inputs.photos if self.shard.holds(photo) and self._is_due(photo)]:
@@ -72,25 +79,28 @@ class FolderRun:
         return not done
 
     def _caption(self, photos: list[Photo]) -> None:
-        results = self.load_model()(Path(photo.path) for photo in photos)
-        for photo, result in track(zip(photos, results, strict=True), "Captioning", len(photos), shown=len(photos) > 1):
+        for_the_model, images = tee(as_shown(Path(photo.path)) for photo in photos)
+        results = zip(photos, self.load_model()(for_the_model), images, strict=True)
+        for photo, result, image in track(results, "Captioning", len(photos), shown=len(photos) > 1):
             if isinstance(result, ImageError):
                 self._fail(str(result))
             else:
-                self._write(photo, result)
+                self._write(photo, self._row(photo, result, image))
 
-    def _write(self, photo: Photo, caption: Caption) -> None:
+    def _write(self, photo: Photo, row: Row) -> None:
         try:
-            self.writer.write(photo, self._row(photo, caption))
+            self.writer.write(photo, row)
+            if self.journal:
+                self.journal.add(photo)
+        except CaptionKept:
+            self.summary.kept += 1
         except (SidecarError, ImageError) as error:
             self._fail(str(error))
-            return
-        if self.journal:
-            self.journal.add(photo)
-        self.summary.captioned += 1
-        self.summary.doubtful += caption.doubtful
+        else:
+            self.summary.captioned += 1
+            self.summary.doubtful += row.doubtful
 
-    def _row(self, photo: Photo, caption: Caption) -> Row:
+    def _row(self, photo: Photo, caption: Caption, image: ImageSource) -> Row:
         def text(caption: Caption) -> str:
             return " ".join(f"{self.prepend} {caption.text}".split())
 
@@ -102,7 +112,9 @@ class FolderRun:
             doubtful=caption.doubtful,
             alternatives=tuple((text(other), round(other.logprob, 6)) for other in caption.alternatives),
             short_name=photo.name,
-            image=photo.path,
+            image=image,
+            keywords=caption.keywords,
+            language=self.language,
         )
 
     def _fail(self, message: str) -> None:

@@ -4,12 +4,12 @@ import hashlib
 import os
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from captioner.data.folders import UNSUPPORTED_SUFFIXES, is_image_name, walk_files
+from captioner.data.folders import RAW_SUFFIXES, UNSUPPORTED_SUFFIXES, are_one_photo, is_image_name, walk_files
 from captioner.runtime.errors import DataError, OptionError
 
 
@@ -17,6 +17,7 @@ from captioner.runtime.errors import DataError, OptionError
 class Photo:
     path: str  # as the user spelt it; a string, since a million Paths take a gigabyte
     name: str  # below the folder that was given, with forward slashes: the same on every machine
+    raws: tuple[str, ...] = ()  # the paths of the RAW files of the same shot, if this is its JPEG
 
 
 @dataclass(frozen=True)
@@ -41,23 +42,30 @@ class Shard:
 @dataclass
 class Inputs:
     photos: list[Photo] = field(default_factory=list)
-    unsupported: Counter[str] = field(default_factory=Counter)  # RAW files and videos, by suffix
+    unsupported: Counter[str] = field(default_factory=Counter)  # RAW files and videos that were passed over, by suffix
     problems: list[str] = field(default_factory=list)
 
 
-def find_inputs(paths: Sequence[Path]) -> Inputs:
-    """Each photo once, in a stable order. A file that is given by name counts whatever its extension."""
+def find_inputs(paths: Sequence[Path], raw: bool = False) -> Inputs:
+    """Each photo once, in a stable order. A file that is given by name counts whatever its extension.
+
+    The RAW files in a folder count only with `raw`.
+    """
     inputs = Inputs()
     seen = set()
     for path in paths:
-        for photo in _photos_at(path, inputs):
+        for photo in _photos_at(path, inputs, raw):
             if (key := identity(photo.path)) not in seen:
                 seen.add(key)
                 inputs.photos.append(photo)
+    inputs.photos = _paired(inputs.photos)
     if not inputs.photos and not inputs.problems:
         only = f", only {describe_unsupported(inputs.unsupported)}" if inputs.unsupported else ""
         where = f"{paths[0]}{' or the other paths' if paths[1:] else ''}"
-        raise DataError(f"Found no photos at {where}{only}. JPEG, PNG, HEIC, AVIF, WebP, TIFF, BMP and GIF are read.")
+        raise DataError(
+            f"Found no photos at {where}{only}. "
+            "JPEG, PNG, HEIC, AVIF, WebP, TIFF, BMP and GIF are read, and camera RAW files with --raw."
+        )
     return inputs
 
 
@@ -72,7 +80,27 @@ def identity(path: str | Path) -> str:
     return os.path.normcase(Path(os.path.realpath(path.parent), path.name))
 
 
-def _photos_at(path: Path, inputs: Inputs) -> Iterator[Photo]:
+def _paired(photos: list[Photo]) -> list[Photo]:
+    """A RAW file and its JPEG are one photo. The JPEG stands for it, as it does when RAW files aren't read."""
+    raws = defaultdict(list)
+    for photo in photos:
+        if os.path.splitext(photo.path)[1].lower() in RAW_SUFFIXES:  # noqa: PTH122 (a Path for each name is slow)
+            raws[_shot(photo)].append(photo.path)
+    if not raws:
+        return photos
+    paired = []
+    for photo in photos:
+        own = [raw for raw in raws.get(_shot(photo), ()) if are_one_photo(Path(photo.path), Path(raw))]
+        paired.append(replace(photo, raws=tuple(own)))
+    taken = {raw for photo in paired for raw in photo.raws}
+    return [photo for photo in paired if photo.path not in taken]
+
+
+def _shot(photo: Photo) -> str:
+    return identity(Path(photo.path).with_suffix(""))
+
+
+def _photos_at(path: Path, inputs: Inputs, raw: bool) -> Iterator[Photo]:
     def note(error: OSError) -> None:
         inputs.problems.append(f"can't read {error.filename}: {error.strerror}")
 
@@ -83,9 +111,11 @@ def _photos_at(path: Path, inputs: Inputs) -> Iterator[Photo]:
         return
     is_folder = path.is_dir()
     for file in walk_files(path, note) if is_folder else [path]:
-        if file.suffix.lower() in UNSUPPORTED_SUFFIXES:
-            inputs.unsupported[file.suffix.lower()] += 1
+        suffix = file.suffix.lower()
+        is_wanted_raw = suffix in RAW_SUFFIXES and (raw or not is_folder)
+        if suffix in UNSUPPORTED_SUFFIXES and not is_wanted_raw:
+            inputs.unsupported[suffix] += 1
         elif not is_folder:
             yield Photo(str(file), file.name)
-        elif is_image_name(file.name):
+        elif is_wanted_raw or is_image_name(file.name):
             yield Photo(str(file), file.relative_to(path).as_posix())

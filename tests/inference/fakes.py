@@ -44,6 +44,7 @@ class FakeModel:
     loads: list = field(default_factory=list)
     options: dict = field(default_factory=dict)
     seen: list[str] = field(default_factory=list)
+    keywords: tuple[str, ...] = ("grey", "wall", "fog")
 
     def load(self, model, device):
         self.loads.append((model, device))
@@ -54,14 +55,16 @@ class FakeModel:
         for image in images:
             if self.before:
                 self.before(len(self.seen))
-            self.seen.append(image.name)
+            self.seen.append(getattr(image, "name", "a turned picture"))
             try:
                 shade = int(load_pixels(image, 1)[0, 0, 0])
             except ImageError as error:
                 yield error
                 continue
             others = tuple(Caption(f"other {rank}", -9.0 - rank, (), 0.5) for rank in range(1, options["top"]))
-            yield Caption(f"shade {shade}", -1.5 - shade, ("shade", str(shade)), 0.9 if shade else 0.0, others)
+            text = f"Shade {shade}." if options.get("sentence") else f"shade {shade}"
+            keywords = self.keywords[: options.get("keywords", 0)]
+            yield Caption(text, -1.5 - shade, ("shade", str(shade)), 0.9 if shade else 0.0, others, keywords)
 
 
 @dataclass

@@ -52,3 +52,28 @@ def test_the_shard_rule_is_the_same_on_every_machine():
 def test_an_empty_shard_is_an_empty_document(tmp_path):
     result = run(make_photo(tmp_path / "abc"), "--shard", "0/2", "-o", tmp_path / "out.json")
     assert (result.status, (tmp_path / "out.json").read_text().split()) == (0, ["[", "]"])
+
+
+def test_raw_files_count_when_asked_for_or_named_and_are_one_with_their_jpeg(tmp_path):
+    for name in ["a.CR2", "a.jpg", "b.nef", "b.png", "c.3fr", "sub/c.jpg"]:
+        make_photo(tmp_path / name)
+    assert names(tmp_path) == ["a.jpg", "b.png", "sub/c.jpg"]
+    assert names(tmp_path / "a.CR2") == ["a.CR2"]
+    assert names(tmp_path / "a.CR2", tmp_path / "a.jpg") == ["a.jpg"]
+    found = {photo.name: photo.raws for photo in find_inputs([tmp_path], raw=True).photos}
+    assert found == {"a.jpg": (str(tmp_path / "a.CR2"),), "b.nef": (), "b.png": (), "c.3fr": (), "sub/c.jpg": ()}
+
+
+def test_a_damaged_raw_is_named_and_the_rest_go_on(tmp_path):
+    (tmp_path / "a.nef").write_bytes(b"not what a camera writes")
+    make_photo(tmp_path / "b.jpg", 1)
+    assert "--raw reads them" in run(tmp_path).err
+    result = run(tmp_path, "--raw")
+    assert (result.status, result.out.endswith("b.jpg\tshade 1\n"), "a.nef: " in result.err) == (1, True, True)
+
+
+def test_raw_files_that_would_share_a_sidecar_are_reported(tmp_path):
+    for name in ["a.nef", "a.arw", "b.nef", "b.png"]:
+        make_photo(tmp_path / name)
+    result = run(tmp_path, "--raw", "--format", "sidecar")
+    assert (result.model.seen, result.err.count("would share it")) == (["b.png"], 3)

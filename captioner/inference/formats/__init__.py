@@ -9,7 +9,6 @@ from captioner.inference.formats.jsonl import JsonLines
 from captioner.inference.formats.sidecar import sidecar_zip
 from captioner.inference.formats.table import Table
 from captioner.inference.formats.text import Text
-from captioner.runtime.errors import OutputError
 
 __all__ = ["FORMATS", "Format", "Row", "make_format", "render", "sidecar_zip"]
 
@@ -17,9 +16,8 @@ FORMATS: dict[str, type[Format]] = {"text": Text, "jsonl": JsonLines, "csv": Tab
 
 
 def make_format(name: str, *, keywords: bool = False, excel: bool = False) -> Format:
-    if excel and name != "csv":
-        raise OutputError("--excel needs CSV: pass --format csv, or an --output that ends in .csv.")
-    return Table(keywords=keywords, excel=True) if excel else FORMATS[name](keywords=keywords)
+    """One of `FORMATS`. `excel` matters only to CSV."""
+    return Table(keywords=keywords, excel=excel) if name == "csv" else FORMATS[name](keywords=keywords)
 
 
 def render(name: str, rows: Iterable[Row], *, excel: bool = False) -> bytes:

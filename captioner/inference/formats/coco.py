@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePath
 
-from captioner.inference.formats.base import Format, Piece, Row, is_cut
+from captioner.data import coco_results
+from captioner.inference.formats.base import Format, Piece, Row, is_cut_json
 
 _COCO_STEM = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})", re.ASCII)
 _OPENING = '{"image_id": '
@@ -16,13 +17,12 @@ _DECODER = json.JSONDecoder()
 
 class Coco(Format):
     suffixes = (".json",)
-    header = "["
-    separator = ","
-    footer = "\n]\n"
+    header = coco_results.HEADER
+    separator = coco_results.SEPARATOR
+    footer = coco_results.FOOTER
 
     def record(self, row: Row) -> str:
-        entry = {"image_id": image_id(row.short_name or row.file_name), "file_name": row.file_name, "caption": row.text}
-        return "\n" + json.dumps(entry)  # ASCII only: pycocotools reads in the locale's encoding
+        return coco_results.entry(image_id(row.short_name or row.file_name), row.file_name, row.text)
 
     def parse(self, lines: Iterator[str]) -> Iterator[Piece]:
         document = "".join(lines)
@@ -44,6 +44,10 @@ class Coco(Format):
             line = document.count("\n", 0, position) + 1
             raise ValueError(f"its JSON is damaged after line {line}")
 
+    def replaced(self, old: str, new: str) -> str:
+        start = old.index("{")
+        return old[:start] + json.dumps(json.loads(old[start:]) | json.loads(new))
+
 
 def image_id(name: str) -> int | str:
     """The number in a name such as COCO_val2014_000000391895.jpg; any other name is its own id."""
@@ -61,4 +65,4 @@ def _name_in(entry: object) -> str:
 def _is_ending(rest: str) -> bool:
     """Whether all that follows the last whole entry is the footer, or part of one more entry."""
     last = rest.removeprefix(",").lstrip()
-    return rest.strip() == "]" or (is_cut(last, _OPENING) and last.count('"image_id"') <= 1)
+    return rest.strip() == "]" or (is_cut_json(last, _OPENING) and last.count('"image_id"') <= 1)

@@ -51,8 +51,12 @@ class Gallery(Format):
                 yield Piece(line, os.fsdecode(unquote_to_bytes(figure[1])))
             elif not line.strip():
                 yield Piece(line)
-            elif not (is_cut(line, _OPENING) or self.footer.startswith(line.strip())) or any(map(str.strip, lines)):
+            elif not self._is_ending(line) or any(map(str.strip, lines)):
                 raise ValueError(f"it holds {line.strip()[:40]!r} among the photos")
+
+    def _is_ending(self, line: str) -> bool:
+        """Whether it is the footer, or part of that or of one more photo."""
+        return self.footer.startswith(line.strip()) or (is_cut(line, _OPENING) and "</figure>" not in line.lower())
 
     def _head(self, lines: Iterator[str]) -> str:
         """All that comes before the first photo, which may be another release's; nothing if it was cut off."""

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from captioner.inference.formats.base import Format, Piece, Row, is_cut, to_json
+from captioner.inference.formats.base import Format, Piece, Row, has_own_keywords, is_cut_json, to_json
 
 
 class JsonLines(Format):
@@ -31,7 +31,7 @@ class JsonLines(Format):
             try:
                 fields = json.loads(line)
             except ValueError:
-                if is_cut(line, '{"file_name": "'):
+                if is_cut_json(line, '{"file_name": "'):
                     return
                 raise ValueError(f"line {number} is not JSON") from None
             match fields:
@@ -39,3 +39,16 @@ class JsonLines(Format):
                     yield Piece(line, name)
                 case _:
                     raise ValueError(f"line {number} lacks file_name, text or logprob")
+
+    def replaced(self, old: str, new: str) -> str:
+        before, fields = json.loads(old), json.loads(new)
+        before.pop("alternatives", None)  # the old caption's runners-up
+        if has_own_keywords(list(before)) and "keywords" in fields:
+            theirs = before["keywords"] or []
+            theirs = theirs if isinstance(theirs, list) else [theirs]
+            before["keywords"] = theirs + [keyword for keyword in fields.pop("keywords") if keyword not in theirs]
+        if "keywords" in fields:  # which may be new to this row, and has its place
+            fields |= {key: value for key, value in before.items() if key not in fields}
+        else:
+            fields = before | fields
+        return super().replaced(old, to_json(fields))

@@ -1,25 +1,41 @@
 """The text file that lies beside a photo and holds its caption, as image-model trainers read it."""
 
 import io
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
+from captioner.data.text import decode_text
 from captioner.inference.formats.base import Row
 
 
 def read_caption(content: bytes) -> str:
     """The caption in a sidecar; empty if it has none."""
-    return content.decode("utf-8-sig", "surrogateescape").strip()  # one in another encoding is still a caption
+    return decode_text(content)[0].strip()
 
 
 def with_caption(content: bytes, text: str) -> bytes:
     """The sidecar with `text` as its caption, which is all that it holds."""
-    try:
-        return f"{text}\n".encode()
-    except UnicodeEncodeError:
-        raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
+    return f"{text}\n".encode()
+
+
+def with_addition(old: str, text: str, same_line: bool = False) -> str:
+    """The caption with `text` below it, or at the end of its first line; as it was if `text` is there already."""
+    if not same_line:
+        return old if text in old.splitlines() else f"{old}\n{text}"
+    first = old.splitlines()[0]
+    if re.search(rf"(^|[,.!?;] +){re.escape(text)} *($|[,.!?;])", first):
+        return old
+    gap = " " if first.rstrip().endswith(tuple(",.!?;")) else ", "
+    return first.rstrip() + gap + text + old[len(first) :]
+
+
+def check_utf8(content: bytes) -> None:
+    """Any other encoding is a guess, and adding to the text would write that guess over the original."""
+    if decode_text(content)[1] != "utf-8":
+        raise ValueError("it is not UTF-8 text; save it as UTF-8")
 
 
 def sidecar_zip(rows: Iterable[Row], extension: str = ".txt") -> bytes:

@@ -1,4 +1,4 @@
-"""Plain text: a name, a tab and a caption on each line, with runners-up indented below."""
+"""Plain text: a name, a tab and a caption on each line, with runners-up and keywords indented below."""
 
 import json
 import re
@@ -16,7 +16,11 @@ class Text(Format):
     def record(self, row: Row) -> str:
         mark = "\t(doubtful)" if row.doubtful else ""
         runners_up = "".join(f"\t{printable(text)}\n" for text, _ in row.alternatives)
-        return f"{_quoted_if_odd(row.file_name)}\t{printable(row.text)}{mark}\n{runners_up}"
+        keywords = f"\t(keywords: {printable(', '.join(row.keywords))})\n" if row.keywords else ""
+        return f"{_quoted_if_odd(row.file_name)}\t{printable(row.text)}{mark}\n{runners_up}{keywords}"
+
+    def was_cut(self, rest: str) -> bool | None:
+        return None
 
     def parse(self, lines: Iterator[str]) -> Iterator[Piece]:
         text, name = "", None

@@ -1,157 +1,123 @@
 """Results in one file, which is a whole document after every row and is picked up again after any stop."""
 
-import os
 import re
-import shutil
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
-from typing import TextIO
 
 from captioner.inference.formats import Format, Row
 from captioner.inference.formats.base import Piece
 from captioner.inference.inputs import Photo, identity
+from captioner.inference.writers.base import CaptionKept
+from captioner.inference.writers.document import Document
+from captioner.inference.writers.matching import RowFinder
 from captioner.runtime.errors import OutputError
-from captioner.runtime.files import atomic_file
 from captioner.runtime.progress import say
 
-MAX_LINE = 64_000_000
-_NOT_UTF8 = re.compile("[\udc80-\udcff]")
+# To replace a row is to write the file again. A file of more rows than this gets its new ones in batches,
+# timed to take a twentieth of the run.
+_FEW_ROWS = 100
+_PAUSE_PER_REWRITE = 20
+_END_OF_A_WORD = re.compile(rb"\.?\s")
 
 
 class FileWriter:
-    def __init__(self, form: Format, path: Path) -> None:
-        self._format, self._path = form, path
-        self._to_replace: set[str] = set()
-        self._has_rows, self._ends_line = False, True
-        self._survey()
-        if (tail := self._tail().decode(errors="replace").strip()) not in form.footer:
-            say(f"{path} ends in a row that was cut off, and will be replaced: {tail[:200]!r}")
+    def __init__(self, form: Format, path: Path, overwrite: bool = True) -> None:
+        self._format, self._overwrite = form, overwrite
+        self._document = Document(form, path)
+        self._finder = RowFinder(self._document)
+        self._to_replace: set[str] = set()  # rows are known by their `Document.key`
+        self._waiting: dict[str, str] = {}  # new records whose old rows are still in the file
+        self._next_rewrite = 0.0
+        self._loose_end = ""  # a last row that was cut off, or that a person typed: only its new caption will tell
+        self._judge_last_row()
 
     def has_caption(self, photo: Photo) -> bool:
-        return identity(photo.path) in self._captioned
+        return self._finder.find(photo) is not None
+
+    def stamp(self, photo: Photo) -> str:
+        if not (key := self._finder.find(photo)):
+            return ""
+        row = self._document.row(key)
+        return (self._format.replaced(row, self._waiting[key]) if key in self._waiting else row).strip(", \r\n")
 
     def expect(self, photo: Photo) -> None:
-        if self.has_caption(photo):
-            self._to_replace.add(identity(photo.path))
+        if key := self._finder.find(photo):
+            self._to_replace.add(key)
+        else:
+            self._finder.warn_if_moved(photo)
 
     def write(self, photo: Photo, row: Row) -> None:
-        record = self._format.record(replace(row, file_name=self._file_name(Path(photo.path))))
+        row = replace(row, file_name=self._finder.file_name(photo))
         with self._explained():
-            if self._to_replace:  # only now, so that a run which fails to start has removed nothing
-                self._remove_rows()
-            if record.endswith("\n") and not self._ends_line:
-                record = "\n" + record
-            self._append((self._format.separator if self._has_rows else "") + record)
-        self._has_rows = self._ends_line = True
+            if self._loose_end:
+                self._settle_loose_end(self._format.record(row))
+            self._document.upgrade()
+            if not (key := self._finder.find(photo)):
+                self._document.append(identity(photo.path), self._format.record(row))
+                return
+        if not self._overwrite:
+            raise CaptionKept(f"{self._document.path} already has a caption for {photo.path}")
+        self._waiting[key] = self._format.record(row)
+        self._to_replace.discard(key)
+        if not self._to_replace or len(self._document.rows) <= _FEW_ROWS or time.monotonic() > self._next_rewrite:
+            self.flush()
+
+    def flush(self) -> None:
+        """Put the waiting records in their old rows' places."""
+        waiting, self._waiting = self._waiting, {}
+        written = set()
+
+        def change(piece: Piece) -> str:
+            record = waiting.get(self._document.key(piece.file_name)) if piece.file_name else None
+            if not record:
+                return piece.text
+            text = self._format.replaced(piece.text, record)
+            is_double = text.strip(", \r\n") in written  # as when two runs' files were joined
+            written.add(text.strip(", \r\n"))
+            return "" if is_double else text
+
+        if waiting:
+            start = time.monotonic()
+            with self._explained():
+                self._document.rewrite(change)
+            self._next_rewrite = time.monotonic() + _PAUSE_PER_REWRITE * (time.monotonic() - start)
 
     def finish(self) -> None:
-        with self._explained():
-            if not self._end or self._tail().strip() != self._format.encode(self._format.footer).strip():
-                self._append("")
+        self.flush()
+        if not self._loose_end:
+            with self._explained():
+                self._document.upgrade()
+                self._document.close()
 
-    def _survey(self) -> None:
-        """Find which photos the file holds, and the offset at which its last whole row ends."""
-        self._captioned: set[str] = set()
-        self._size = self._size_on_disk()
-        self._end, last = 0, ""
-        for piece in self._pieces():
-            self._end += len(self._format.encode(piece.text))
-            last = piece.text or last
-            if piece.file_name:
-                self._captioned.add(self._identity(piece.file_name))
-        self._has_rows = bool(self._captioned)
-        self._ends_line = not last or last.endswith(("\n", "\r"))
-
-    def _pieces(self) -> Iterator[Piece]:
-        if not self._size:
+    def _judge_last_row(self) -> None:
+        rest = self._document.rest()
+        if rest.strip() in self._format.footer:
             return
-        try:
-            with self._path.open(encoding="utf-8", errors="surrogateescape", newline="") as file:
-                lines = _lines(file)
-                first = next(lines)
-                mark = "\ufeff" if first.startswith("\ufeff") else ""
-                for piece in self._format.parse(chain([first.removeprefix(mark)], lines)):
-                    self._check_encoding(piece)
-                    if piece.text:
-                        yield Piece(mark + piece.text, piece.file_name)
-                        mark = ""
-        except (ValueError, RecursionError) as error:
-            raise OutputError(
-                f"{self._path} is not captioner's output in this format, so it was left alone: {error}. "
-                "Choose another --output, or mend or move that file."
-            ) from None
+        match rest.endswith("\0") or self._format.was_cut(rest):  # only a power cut leaves zeros
+            case True:
+                self._report_cut(rest)
+            case False:
+                self._document.keep_rest()
+            case None:
+                self._loose_end = rest
 
-    def _check_encoding(self, piece: Piece) -> None:
-        """Bytes that aren't UTF-8 are right only in the name of a photo that is really called that."""
-        name = piece.file_name or ""
-        if "\0" in piece.text + name:
-            raise ValueError("it holds a zero byte, as UTF-16 text and binary files do")
-        if _NOT_UTF8.search(piece.text) and not (_NOT_UTF8.search(name) and os.path.lexists(self._path.parent / name)):
-            raise ValueError(f"{piece.text[:40]!r} is not UTF-8 text")
+    def _settle_loose_end(self, record: str) -> None:
+        """It is ours if it is how the very next record starts, unless a person may have shortened that by words."""
+        ours, rest = self._format.encode(record), self._format.encode(self._loose_end)
+        has_caption = b"\t" in rest or b"," in rest
+        is_shortened = has_caption and _END_OF_A_WORD.match(ours, len(rest))
+        if ours.startswith(rest) and not is_shortened:
+            self._report_cut(self._loose_end)
+        else:
+            self._document.keep_rest()
+            say(f"The last row of {self._document.path} has no line end. It is kept: {self._loose_end[:200]!r}")
+        self._loose_end = ""
 
-    def _append(self, text: str) -> None:
-        """Put the text after the last whole row, over the footer or a cut row, and then the footer."""
-        self._check_unchanged()
-        added = self._format.encode(text if self._end else self._format.header + text)
-        footer = self._format.encode(self._format.footer)
-        try:
-            self._replace_tail(added + footer)
-        except BaseException:  # a full disk or Ctrl-C: take the part of a row back
-            with suppress(OSError):
-                self._replace_tail(footer if self._end else b"")
-            raise
-        self._end += len(added)
-        self._size = self._end + len(footer)
-
-    def _tail(self) -> bytes:
-        """What follows the last whole row: the footer, or a cut row."""
-        if not self._size:
-            return b""
-        with self._path.open("rb") as file:
-            file.seek(self._end)
-            return file.read()
-
-    def _replace_tail(self, tail: bytes) -> None:
-        with self._path.open("ab") as file:
-            file.truncate(self._end)
-            file.write(tail)
-
-    def _remove_rows(self) -> None:
-        self._check_unchanged()
-        first = True
-        with atomic_file(self._path.resolve()) as temporary, temporary.open("wb") as file:
-            for text, name in self._pieces():
-                if name and self._identity(name) in self._to_replace:
-                    continue
-                if name and first and self._format.separator:
-                    text, first = text.lstrip().removeprefix(self._format.separator), False
-                file.write(self._format.encode(text))
-            file.write(self._format.encode(self._format.footer))
-            shutil.copymode(self._path, temporary)
-        self._to_replace.clear()
-        self._survey()
-
-    def _check_unchanged(self) -> None:
-        if self._size_on_disk() != self._size:
-            raise OutputError(f"Another program changed {self._path}. Run the same command again to go on.")
-
-    def _size_on_disk(self) -> int:
-        return self._path.stat().st_size if self._path.exists() else 0
-
-    def _identity(self, file_name: str) -> str:
-        return identity(self._path.parent / file_name)
-
-    def _file_name(self, photo: Path) -> str:
-        """Relative to the output's folder if the photo lies under it, as spelt or behind links; else absolute."""
-        folder = self._path.parent
-        real = photo.parent.resolve() / photo.name
-        for path, base in ((photo.absolute(), folder.absolute()), (real, folder.resolve())):
-            if path.is_relative_to(base) and ".." not in path.relative_to(base).parts:
-                return path.relative_to(base).as_posix()
-        return real.as_posix()
+    def _report_cut(self, rest: str) -> None:
+        say(f"{self._document.path} ends in a row that was cut off, and will be replaced: {rest.strip()[:200]!r}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -159,12 +125,6 @@ class FileWriter:
             yield
         except OSError as error:
             raise OutputError(
-                f"Can't write {self._path}: {error.strerror}. Put that right, and the same command goes on from here."
+                f"Can't write {self._document.path}: {error.strerror}. "
+                "Put that right, and the same command goes on from here."
             ) from error
-
-
-def _lines(file: TextIO) -> Iterator[str]:
-    while line := file.readline(MAX_LINE):
-        if len(line) == MAX_LINE:
-            raise ValueError(f"it has a line of over {MAX_LINE:,} characters")
-        yield line

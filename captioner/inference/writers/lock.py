@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from captioner.runtime.errors import OutputError
+from captioner.runtime.files import remove_leftovers
 
 
 @contextmanager
@@ -28,6 +29,7 @@ def claim(output: Path) -> Iterator[None]:
     except OSError as error:
         raise OutputError(f"Can't write {output}: {error.strerror}. Choose another --output.") from error
     try:
+        remove_leftovers(real)
         yield
     finally:
         with suppress(OSError):  # Windows can't remove an open file; there the lock removes its own

@@ -16,6 +16,9 @@ class StreamWriter:
     def has_caption(self, photo: Photo) -> bool:
         return False
 
+    def stamp(self, photo: Photo) -> str:
+        return ""
+
     def expect(self, photo: Photo) -> None:
         pass
 

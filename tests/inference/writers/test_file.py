@@ -194,12 +194,12 @@ def test_reformatted_coco_results_are_still_ours(photos, tmp_path, indent):
 
 
 @every_format
-def test_overwrite_replaces_these_photos_and_keeps_the_others(photos, tmp_path, suffix):
+def test_overwrite_replaces_these_photos_in_their_places_and_keeps_the_others(photos, tmp_path, suffix):
     path, expected = tmp_path / f"out{suffix}", tmp_path / f"expected{suffix}"
     run(photos, "-o", path)
     make_photo(photos / "1.png", 77)
     assert run(photos / "1.png", "-o", path, "--overwrite").model.seen == ["1.png"]
-    run(*(photos / f"{number}.png" for number in (2, 3, 4, 1)), "-o", expected)
+    run(photos, "-o", expected)
     assert path.read_bytes() == expected.read_bytes()
 
 

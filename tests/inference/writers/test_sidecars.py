@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from captioner.data import xmp
+from captioner.runtime.files import atomic_file
 from tests.data.test_xmp import packet
 from tests.inference.fakes import interrupt_after, make_photo, make_photos, posix_only, run
 
@@ -134,3 +135,48 @@ def test_a_full_disk_stops_the_run_and_spoils_no_sidecar(tmp_path, monkeypatch):
     result = run(tmp_path, "--format", "sidecar", "--overwrite")
     assert (result.status, result.model.seen, sidecars(tmp_path)) == (2, ["1.png"], {"1.txt": "mine"})
     assert "Make room" in result.err
+
+
+@posix_only
+def test_a_linked_sidecar_stays_a_link_but_leads_to_no_other_kind_of_file(tmp_path):
+    make_photos(tmp_path / "photos", 2)
+    for link, target in {"1.txt": "shared.txt", "2.txt": "settings.ini"}.items():
+        (tmp_path / target).write_text("mine")
+        (tmp_path / "photos" / link).symlink_to(tmp_path / target)
+    assert run(tmp_path / "photos", "--format", "sidecar", "--append").status == 1
+    assert (tmp_path / "photos/1.txt").is_symlink()
+    assert sidecars(tmp_path, "s*") == {"shared.txt": "mine\nshade 1\n", "settings.ini": "mine"}
+
+
+def test_what_a_kill_left_goes_with_the_next_run(tmp_path):
+    make_photos(tmp_path, 1)
+    killed = atomic_file(tmp_path / "1.txt")
+    killed.__enter__().write_text("sha")
+    run(tmp_path, "--format", "sidecar")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["1.png", "1.txt"]
+
+
+@pytest.mark.parametrize(
+    ("old", "expected"),
+    [
+        ("zqx, long hair\nsecond line", "zqx, long hair, shade 1\nsecond line\n"),
+        ("zqx,\r\n", "zqx, shade 1\n"),
+        ("A dog.", "A dog. shade 1\n"),
+        ("shade 12", "shade 12, shade 1\n"),
+        ("", "shade 1\n"),
+    ],
+)
+def test_same_line_adds_to_the_line_that_kohya_reads_once(tmp_path, old, expected):
+    make_photos(tmp_path, 1)
+    (tmp_path / "1.txt").write_bytes(old.encode())
+    for _ in range(2):
+        run(tmp_path, "--format", "sidecar", "--append", "--same-line")
+        assert sidecars(tmp_path) == {"1.txt": expected}
+
+
+@pytest.mark.parametrize(
+    ("flags", "note"), [(["--top", 3], "only the best"), (["--append"], "--same-line"), (["--keep-extension"], "kohya")]
+)
+def test_what_will_not_be_written_or_read_is_said(tmp_path, flags, note):
+    result = run(make_photo(tmp_path / "a.png"), "--format", "sidecar", *flags)
+    assert (result.status, note in result.err) == (0, True)

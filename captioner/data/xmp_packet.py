@@ -1,0 +1,136 @@
+"""XMP's XML: reading and setting one property, in whichever form it was written, without disturbing any other."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+from xml.dom import minidom
+from xml.dom.minidom import Element
+from xml.parsers.expat import ExpatError
+from xml.sax.saxutils import escape, quoteattr
+
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+DEFAULT_LANGUAGE = "x-default"
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_EMPTY = f"""<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>
+<x:xmpmeta xmlns:x="adobe:ns:meta/">
+ <rdf:RDF xmlns:rdf="{RDF}">
+ </rdf:RDF>
+</x:xmpmeta>
+<?xpacket end="w"?>""".encode()
+
+
+class Property(NamedTuple):
+    prefix: str
+    namespace: str
+    name: str
+
+
+class Item(NamedTuple):
+    language: str
+    text: str
+
+
+class Packet:
+    def __init__(self, content: bytes) -> None:
+        """Raises ValueError unless the content is XMP or empty."""
+        try:
+            self._document = minidom.parseString(content.lstrip() or _EMPTY)
+        except (ExpatError, LookupError) as error:
+            raise ValueError(f"it is not well-formed XML ({error})") from None
+        roots = self._document.getElementsByTagNameNS(RDF, "RDF")
+        if self._document.doctype or not roots:
+            raise ValueError("it is not XMP")
+        self._root = roots[0]
+
+    def items(self, field: Property) -> list[Item]:
+        """Its values that aren't blank: one, or those of a list or of several languages, the default one first."""
+        items = []
+        for subject in self._subjects():
+            items.append(Item(DEFAULT_LANGUAGE, subject.getAttributeNS(field.namespace, field.name)))
+            for element in _children(subject, field.namespace, field.name):
+                items += map(_item, element.getElementsByTagNameNS(RDF, "li") or [element])
+        items.sort(key=lambda item: item.language != DEFAULT_LANGUAGE)
+        return [item for item in items if item.text.strip()]
+
+    def texts(self, field: Property) -> list[str]:
+        return [item.text.strip() for item in self.items(field)]
+
+    def text(self, field: Property) -> str:
+        """In the default language, else in any; empty if there is none."""
+        return next(iter(self.texts(field)), "")
+
+    def has(self, field: Property) -> bool:
+        where = field.namespace, field.name
+        return any(subject.hasAttributeNS(*where) or _children(subject, *where) for subject in self._subjects())
+
+    def remove(self, field: Property) -> None:
+        for subject in self._subjects():
+            if subject.hasAttributeNS(field.namespace, field.name):
+                subject.removeAttributeNS(field.namespace, field.name)
+            for element in _children(subject, field.namespace, field.name):
+                subject.removeChild(element)
+
+    def set_text(self, field: Property, text: str) -> None:
+        self._set(field, _escaped(text))
+
+    def set_languages(self, field: Property, items: Iterable[Item]) -> None:
+        listed = (f"<rdf:li xml:lang={quoteattr(language)}>{_escaped(text)}</rdf:li>" for language, text in items)
+        self._set(field, f"<rdf:Alt>{''.join(listed)}</rdf:Alt>")
+
+    def set_bag(self, field: Property, texts: Iterable[str]) -> None:
+        listed = (f"<rdf:li>{_escaped(text)}</rdf:li>" for text in texts)
+        self._set(field, f"<rdf:Bag>{''.join(listed)}</rdf:Bag>")
+
+    def __bytes__(self) -> bytes:
+        # Without the declaration, exiftool doesn't know a file for XMP if its root is an unusual one, as icloudpd's is.
+        root = self._document.documentElement
+        is_usual = root is not None and root.localName in ("xmpmeta", "RDF")
+        declaration = '<?xml version="1.0" encoding="UTF-8"?>\n' if self._document.version or not is_usual else ""
+        return (declaration + "".join(_serialise(node) + "\n" for node in self._document.childNodes)).encode()
+
+    def _set(self, field: Property, inside: str) -> None:
+        self.remove(field)
+        if not self._subjects():
+            self._root.appendChild(_fragment(f'<rdf:Description xmlns:rdf="{RDF}" rdf:about=""/>'))
+        tag = f"{field.prefix}:{field.name}"
+        namespaces = f'xmlns:{field.prefix}="{field.namespace}" xmlns:rdf="{RDF}"'
+        self._subjects()[0].appendChild(_fragment(f"<{tag} {namespaces}>{inside}</{tag}>"))
+
+    def _subjects(self) -> list[Element]:
+        """The elements that describe the photo itself. Deeper ones describe its parts, such as a face."""
+        return _children(self._root, RDF, "Description")
+
+
+def _children(parent: Element, namespace: str, name: str) -> list[Element]:
+    elements = (node for node in parent.childNodes if isinstance(node, Element))
+    return [element for element in elements if (element.namespaceURI, element.localName) == (namespace, name)]
+
+
+def _item(element: Element) -> Item:
+    language = element.getAttribute("xml:lang")
+    text = "".join(node.data for node in element.childNodes if isinstance(node, minidom.Text))
+    return Item(DEFAULT_LANGUAGE if language.lower() in (DEFAULT_LANGUAGE, "") else language, text)
+
+
+def _escaped(text: str) -> str:
+    return escape(_NOT_IN_XML.sub("\ufffd", text))
+
+
+def _fragment(xml: str) -> Element:
+    element = minidom.parseString(xml).documentElement
+    assert element is not None
+    return element
+
+
+def _serialise(
+    node: Element | minidom.Text | minidom.Comment | minidom.ProcessingInstruction | minidom.DocumentType,
+) -> str:
+    """As `toxml`, which before Python 3.13 loses the line breaks in attributes, where Lightroom keeps its fields."""
+    if isinstance(node, minidom.Text):
+        return escape(node.data, {"\r": "&#13;"})
+    if not isinstance(node, Element):
+        return node.toxml()
+    attributes = "".join(f" {name}={quoteattr(value)}" for name, value in node.attributes.items())
+    inside = "".join(map(_serialise, node.childNodes))
+    return f"<{node.tagName}{attributes}>{inside}</{node.tagName}>" if inside else f"<{node.tagName}{attributes}/>"
