@@ -1,51 +1,49 @@
 """`captioner compare`: several systems on the same images, with paired tests."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from captioner.cli import scoring
+from captioner.cli import predicting, scoring
+from captioner.data.folders import find_images
 from captioner.runtime.errors import DataError, OptionError, OutputError
 from captioner.runtime.progress import say
 
+if TYPE_CHECKING:
+    from captioner.metrics.alignment import Aligned
 
+_PREDICTION_SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".html")
+
+
+@scoring.with_shared_options
 def compare(
     references: scoring.ReferencesOption,
     predictions: Annotated[
-        list[Path], typer.Argument(metavar="A.json B.json ...", help="Each system's captions: json, jsonl or csv.")
+        list[Path],
+        typer.Argument(metavar="A B ...", help="Each system: a file of its captions or, with --images, a model."),
     ],
     report: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write this one-file report.")] = None,
-    images: Annotated[Path | None, typer.Option(metavar="DIR", help="The photos, for the report's thumbnails.")] = None,
-    split: scoring.SplitOption = None,
-    as_json: scoring.JsonOption = False,
-    official: scoring.OfficialOption = False,
-    timeout: scoring.TimeoutOption = 1800,
-    resamples: scoring.ResamplesOption = 1000,
-    seed: scoring.SeedOption = 0,
+    images: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The photos, for models to caption and for the report.")
+    ] = None,
+    *,
+    options: scoring.SharedOptions,
 ) -> None:
     """Test systems against each other with a paired bootstrap."""
-    scoring.collect_garbage_rarely()
-    from captioner import metrics
-    from captioner.metrics.java import check_java
-
     if len(predictions) < 2:
-        raise OptionError("compare needs two or more files of predictions; score one with `captioner evaluate`")
-    _check_report(report, images)
-    if official:
-        check_java(timeout)
-    aligned = metrics.align_files(references, predictions, split)
+        raise OptionError(
+            "compare needs two or more files of predictions or models; score one with `captioner evaluate`"
+        )
+    models = [path for path in dict.fromkeys(predictions) if _is_model(path, images)]
+    _check_options(report, images, models)
+    scoring.prepare(options)
+    aligned, failures = _align(references, predictions, models, images, options)
     if len(aligned.examples) < 2:
         raise DataError("the systems share only one image, which is too few for a test (and makes CIDEr 0)")
-    result = metrics.evaluate(
-        aligned.systems, aligned.references, official=official, resamples=resamples, seed=seed, timeout=timeout
-    )
-    result = replace(result, notes=[*aligned.notes, *result.notes])
-    for note in result.notes:
-        say(note)
-    if as_json:
+    result = scoring.score(aligned, options)
+    if options.as_json:
         systems = {system.name: system.to_json() for system in result.systems}
         differences = [difference.to_json() for pair in result.pairs for difference in pair]
         about = {"images": result.images, "signature": result.signature, "notes": result.notes}
@@ -53,18 +51,52 @@ def compare(
     else:
         scoring.print_tables(result)
     if report:
+        from captioner.data.images import tune_pillow
         from captioner.ui.report import write_report
 
+        tune_pillow()
         for problem in write_report(report, result, aligned, images):
             say(f"No thumbnail: {problem}")
         say(f"Wrote {report}")
-    if aligned.unknown:
+    if failures or aligned.unknown:
         raise typer.Exit(1)
 
 
-def _check_report(report: Path | None, images: Path | None) -> None:
-    if images and not report:
-        raise OptionError("--images gives the report its thumbnails; add --report FILE.html")
+def _is_model(path: Path, images: Path | None) -> bool:
+    """A folder, unless it holds photos with sidecars; or, where there are photos to caption, a model's name."""
+    if path.is_dir():
+        return (path / "config.json").exists() or not any(find_images(path))
+    return bool(images) and not path.exists() and path.suffix.lower() not in _PREDICTION_SUFFIXES
+
+
+def _align(
+    references: Path, systems: list[Path], models: list[Path], images: Path | None, options: scoring.SharedOptions
+) -> "tuple[Aligned, bool]":
+    """Pair the files' and the models' captions with the references. Also tell whether any photo couldn't be read."""
+    from captioner.metrics.alignment import ReferenceSet, align, read_systems
+    from captioner.metrics.predictions import Prediction
+
+    files, notes = read_systems([path for path in systems if path not in models], options.encoding)
+    reference_set = ReferenceSet.read(references, options.split, options.encoding)
+    found, failures = dict(files), False
+    if models and images:
+        if files:
+            align(reference_set, files, notes)  # whatever is wrong with them shows before the slow work
+        examples = predicting.with_photos(reference_set, images)
+        loaded = [predicting.load([path.as_posix()], options) for path in models]
+        for path, model in zip(models, loaded, strict=True):
+            done = list(predicting.captions(model, examples, options.beam, f"Captioning with {path}"))
+            found[path] = [Prediction("caption", str(it.id), it.file_name, caption.text) for it, caption in done]
+            failures |= len(done) < len(examples)
+            examples = [example for example, _ in done]  # so that a bad photo is named only once
+    return align(reference_set, [(path, found[path]) for path in systems], notes), failures
+
+
+def _check_options(report: Path | None, images: Path | None, models: list[Path]) -> None:
+    if models and not images:
+        raise OptionError(f"{models[0]} is a folder; if it is a model, add --images DIR, the photos to caption")
+    if images and not (report or models):
+        raise OptionError("--images is for models to caption, or for thumbnails; add --report FILE.html")
     if images and not images.is_dir():
         raise DataError(f"{images} is not a folder; give --images the folder that holds the photos")
     if report:

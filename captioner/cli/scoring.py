@@ -1,19 +1,25 @@
 """The options, checks and tables that `evaluate` and `compare` share."""
 
 import atexit
+import functools
 import gc
+import inspect
 import sys
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from captioner.cli.options import BeamOption, DeviceOption
+from captioner.decoding.options import DecodeOptions
+from captioner.runtime import files
 from captioner.runtime.errors import OutputError
-from captioner.runtime.progress import counted
+from captioner.runtime.progress import counted, say
 
 if TYPE_CHECKING:
+    from captioner.metrics.alignment import Aligned
     from captioner.metrics.results import Difference, Evaluation
 
 ReferencesOption = Annotated[
@@ -31,6 +37,65 @@ TimeoutOption = Annotated[
 ]
 ResamplesOption = Annotated[int, typer.Option(min=100, max=100_000, metavar="N", help="Bootstrap resamples.")]
 SeedOption = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of the bootstrap.")]
+EncodingOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The encoding of files that aren't UTF-8, such as shift_jis.")
+]
+
+
+@dataclass(frozen=True)
+class SharedOptions:
+    beam: BeamOption = DecodeOptions().beam
+    device: DeviceOption = "auto"
+    split: SplitOption = None
+    as_json: JsonOption = False
+    official: OfficialOption = False
+    timeout: TimeoutOption = 1800
+    resamples: ResamplesOption = 1000
+    seed: SeedOption = 0
+    encoding: EncodingOption = None
+
+
+def with_shared_options(verb: Callable[..., None]) -> Callable[..., None]:
+    """Show typer the fields of `SharedOptions` as the verb's own parameters, and hand them to it as `options`."""
+    shared = inspect.signature(SharedOptions).parameters
+    own = [parameter for name, parameter in inspect.signature(verb).parameters.items() if name != "options"]
+    signature = inspect.Signature([*own, *shared.values()])
+
+    @functools.wraps(verb)
+    def command(*arguments: object, **keywords: object) -> None:
+        given = signature.bind(*arguments, **keywords).arguments
+        options = SharedOptions(**{name: given.pop(name) for name in shared if name in given})
+        verb(**given, options=options)
+
+    command.__signature__ = signature  # type: ignore[attr-defined]
+    return command
+
+
+def prepare(options: SharedOptions) -> None:
+    """Set the process up for scoring, and fail now if Java will be missed."""
+    collect_garbage_rarely()
+    if options.official:
+        from captioner.metrics.java import check_java
+
+        check_java(options.timeout)
+
+
+def score(aligned: "Aligned", options: SharedOptions) -> "Evaluation":
+    """Score every system, and say the notes, which include those on what was left out."""
+    from captioner import metrics
+
+    result = metrics.evaluate(
+        aligned.systems,
+        aligned.references,
+        official=options.official,
+        resamples=options.resamples,
+        seed=options.seed,
+        timeout=options.timeout,
+    )
+    result = replace(result, notes=[*aligned.notes, *result.notes])
+    for note in result.notes:
+        say(note)
+    return result
 
 
 def collect_garbage_rarely() -> None:
@@ -45,7 +110,7 @@ def check_writable(path: Path, option: str) -> None:
         raise OutputError(f"{path} is a folder; give {option} the name of a file")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+        files.check_writable(path.parent)
     except OSError as error:
         raise OutputError(f"can't write {path}: {error.strerror}; give {option} another place") from error
 

@@ -23,6 +23,7 @@ class Dataset:
     examples: tuple[Example, ...]
     layout: str  # such as "COCO captions"
     problems: tuple[str, ...] = ()  # a line for each missing image or unreadable row
+    notes: tuple[str, ...] = ()  # a line for each encoding other than UTF-8 that its files were read in
 
     def split(self, name: Split) -> list[Example]:
         return [example for example in self.examples if example.split == name]

@@ -1,12 +1,13 @@
 """Fetching a large zip archive: resumable, verified, and unpacked only where it is meant to go."""
 
 import hashlib
+import re
 import shutil
 import time
 import zipfile
 from dataclasses import dataclass
 from http import HTTPStatus
-from http.client import HTTPException
+from http.client import HTTPException, HTTPResponse
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from ssl import SSLError
 from urllib.error import HTTPError, URLError
@@ -19,6 +20,8 @@ RETRY_WAITS = (1, 5, 15, 60)  # seconds; the count starts again whenever an atte
 
 _CHUNK = 10**6
 _TIMEOUT = 60
+_CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(?:(\d+)|\*)")
+_WORTH_ANOTHER_TRY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_EARLY, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 @dataclass(frozen=True)
@@ -84,15 +87,17 @@ def unpack(archive: Archive, path: Path, destination: Path) -> None:
 def _fetch_rest(archive: Archive, path: Path) -> None:
     start = path.stat().st_size
     with urlopen(Request(archive.url, headers={"Range": f"bytes={start}-"}), timeout=_TIMEOUT) as response:
-        if response.status != HTTPStatus.PARTIAL_CONTENT:  # this server can only start from the beginning
-            start = 0
-        rest = archive.size - start
-        if response.length not in (None, rest):
+        start, end, size = _extent(response, start, archive.size)
+        if size != archive.size:
             raise DataError(
-                f"{archive.url} gives {start + response.length:,} bytes instead of {archive.size:,}, so it is not "
+                f"{archive.url} gives {size:,} bytes instead of {archive.size:,}, so it is not "
                 "the published file; check for a proxy or a sign-in page, and run the same command again"
             )
-        with path.open("ab" if start else "wb") as file:
+        if response.status == HTTPStatus.PARTIAL_CONTENT and not start <= path.stat().st_size < end:
+            raise ConnectionError("the server sent another part than was asked for")
+        rest = end - start
+        with path.open("ab") as file:
+            file.truncate(start)
             offsets = range(0, rest, _CHUNK)
             for offset in track(offsets, f"Downloading {archive.name} (MB)", len(offsets)):
                 wanted = min(_CHUNK, rest - offset)
@@ -100,8 +105,19 @@ def _fetch_rest(archive: Archive, path: Path) -> None:
                     raise ConnectionError("the connection was cut")
 
 
+def _extent(response: HTTPResponse, asked_from: int, expected_size: int) -> tuple[int, int, int]:
+    """Where in the file the response starts and ends, and the file's size. A server may send less than the rest."""
+    start = 0  # for a server that can only start from the beginning
+    if response.status == HTTPStatus.PARTIAL_CONTENT:
+        if part := _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", "")):
+            return int(part[1]), int(part[2]) + 1, int(part[3] or expected_size)
+        start = asked_from
+    end = expected_size if response.length is None else start + response.length
+    return start, end, end
+
+
 def _is_refusal(error: Exception) -> bool:
-    return isinstance(error, HTTPError) and error.code < 500 and error.code != HTTPStatus.TOO_MANY_REQUESTS
+    return isinstance(error, HTTPError) and error.code < 500 and error.code not in _WORTH_ANOTHER_TRY
 
 
 def _verify(archive: Archive, path: Path) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from captioner.data.dataset import Example
 from captioner.data.folders import find_images
-from captioner.data.names import name_fit, name_parts, name_stem
+from captioner.data.names import garbling_hint, name_fit, name_parts, name_stem
 from captioner.data.splits import split_mentioned
 from captioner.runtime.errors import DataError
 
@@ -27,7 +27,7 @@ def locate_images(examples: Iterable[Example], folder: Path) -> tuple[list[Examp
     for example, (paths, exact) in matches:
         # A missing cats/1.jpg or 1.png must not borrow the 1.jpg of another example.
         if not paths or (not exact and claims[paths[0]] > 1):
-            problems.append(f"missing image: {example.file_name}")
+            problems.append(f"missing image: {example.file_name}{garbling_hint(example.file_name)}")
         elif len(paths) > 1 and not _are_copies(paths):
             problems.append(f"{example.file_name} could be {paths[0]} or {paths[1]}; give its folder and extension")
         else:

@@ -6,10 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from captioner.data.folders import is_image_name
+from captioner.data.folders import RAW_SUFFIXES, is_image_name
 
 # COCO 2017 holds the photos of 2014 under their bare numbers, and in other folders.
 COCO_2014_PREFIX = re.compile(r"^coco_(train|val|test)201[45]_")
+
+
+def is_photo_name(name: str) -> bool:
+    """Whether it is the name of an image or of a RAW file."""
+    return is_image_name(name) or name[name.rfind(".") :].lower() in RAW_SUFFIXES
 
 
 def name_parts(name: str) -> list[str]:
@@ -21,7 +26,7 @@ def name_parts(name: str) -> list[str]:
 def name_stem(name: str) -> str:
     """What stays of a name when the image is moved or converted to another format."""
     last = name_parts(name)[-1]
-    return COCO_2014_PREFIX.sub("", last.rpartition(".")[0] if is_image_name(last) else last)
+    return COCO_2014_PREFIX.sub("", last.rpartition(".")[0] if is_photo_name(last) else last)
 
 
 class Fit(NamedTuple):
@@ -41,7 +46,7 @@ def name_fit(one: Sequence[str], other: Sequence[str]) -> Fit | None:
 
 def garbling_hint(name: str) -> str:
     """For the end of a message about a name that matches nothing: the cause, if it is garbled as cafÃ©.jpg is."""
-    for code_page in ("windows-1252", "mac-roman"):
+    for code_page in () if name.isascii() else ("windows-1252", "mac-roman"):
         with suppress(UnicodeError):
             # Windows shows the five bytes that its code page lacks as control characters.
             data = b"".join(letter.encode("latin-1" if "\x80" <= letter < "\xa0" else code_page) for letter in name)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from captioner.data.dataset import Dataset, Example, Split
 from captioner.data.names import name_parts, name_stem
-from captioner.data.text import column_name, read_text
+from captioner.data.text import Encodings, column_name, is_special_file, read_text
 from captioner.runtime.errors import DataError
 
 VALIDATION_SHARE = 0.1
@@ -32,7 +32,7 @@ def split_mentioned(name: str) -> Split | None:
     return next((_SPLITS[word] for word in reversed(re.findall("[a-z]+", name.lower())) if word in _SPLITS), None)
 
 
-def with_listed_splits(dataset: Dataset, folder: Path) -> Dataset:
+def with_listed_splits(dataset: Dataset, folder: Path, encodings: Encodings | None = None) -> Dataset:
     """Apply the lists of names in `folder`, such as Flickr_8k.devImages.txt, where the captions give no split."""
     if any(example.split for example in dataset.examples):
         return dataset
@@ -40,7 +40,8 @@ def with_listed_splits(dataset: Dataset, folder: Path) -> Dataset:
     listed: dict[str, Split | None] = {}
     # An image that is listed twice is held out rather than trained on.
     for split, path in sorted(lists, key=lambda item: (item[0] != "train", item[1])):
-        listed |= {name_stem(line): split for line in read_text(path).split("\n")}
+        if not is_special_file(path):
+            listed |= {name_stem(line): split for line in read_text(path, encodings).split("\n")}
     if not listed:
         return dataset
     examples = (replace(example, split=listed.get(name_stem(example.file_name))) for example in dataset.examples)

@@ -2,13 +2,15 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from captioner.data.folders import is_image_name
 from captioner.data.text import Record, column_name
+from captioner.runtime.errors import DataError
 
 DELIMITERS = "\t,;|"
 HEADER_WITHIN = 50  # rows
@@ -57,7 +59,19 @@ def read_rows(lines: Sequence[str], header: Header) -> Iterator[Record]:
 
 def without_formula_guard(cell: str) -> str:
     """Remove the apostrophe that keeps a spreadsheet from running a caption as a formula."""
-    return re.sub(r"^'(?='*[=+\-@])", "", cell)
+    return re.sub(r"^'(?='*\s*[=+\-@])", "", cell)
+
+
+def with_stray_bytes(name: str) -> str:
+    r"""A file name that isn't UTF-8, from the escapes such as \udce9 that stand for its bytes in our tables."""
+    return re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda match: chr(int(match[1], 16)), name)
+
+
+def refuse_repeats(path: Path, header: Header, used: Iterable[str]) -> None:
+    """Of two columns with one name, the last would silently win."""
+    for name in used:
+        if header.names.count(name) > 1:
+            raise DataError(f"{path} has several columns named {name}; rename all but one, or number them")
 
 
 def unquoted(cell: str) -> str:

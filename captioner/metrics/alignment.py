@@ -7,10 +7,13 @@ from pathlib import Path
 
 from captioner.data.dataset import Example
 from captioner.data.loading import read_captions
+from captioner.data.names import garbling_hint
 from captioner.data.splits import split_named
+from captioner.data.text import Encodings
 from captioner.metrics.finder import ImageFinder
 from captioner.metrics.predictions import SWAPPED, Prediction, read_predictions
 from captioner.runtime.errors import DataError, OptionError
+from captioner.runtime.progress import counted
 
 
 @dataclass(frozen=True)
@@ -19,18 +22,19 @@ class ReferenceSet:
     examples: tuple[Example, ...]  # the whole file
     wanted: tuple[Example, ...]  # those in the chosen split
     problems: tuple[str, ...]
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def read(cls, path: Path, split: str | None = None) -> "ReferenceSet":
+    def read(cls, path: Path, split: str | None = None, encoding: str | None = None) -> "ReferenceSet":
         if split is not None and not split_named(split):
             raise OptionError(f"--split is {split!r}, but must be train, val or test")
-        dataset = read_captions(path)
+        dataset = read_captions(path, encoding)
         wanted = tuple(e for e in dataset.examples if split is None or e.split == split_named(split))
         if not wanted:
             present = " and ".join(sorted({example.split for example in dataset.examples if example.split}))
             remedy = f"it has {present}" if present else "it has no splits at all, so leave --split out"
             raise DataError(f"{path} has no {split} split; {remedy}")
-        return cls(path, dataset.examples, wanted, dataset.problems)
+        return cls(path, dataset.examples, wanted, dataset.problems, dataset.notes)
 
 
 @dataclass(frozen=True)
@@ -47,28 +51,47 @@ class Aligned:
         return [example.captions for example in self.examples]
 
 
-def align_files(references: Path, predictions: Sequence[Path], split: str | None = None) -> Aligned:
+def align_files(
+    references: Path, predictions: Sequence[Path], split: str | None = None, encoding: str | None = None
+) -> Aligned:
     """Read references and one or more files of predictions, and pair them by file name or id."""
-    systems = [(path, read_predictions(path)) for path in predictions]  # first, as they tell best of a swap
-    return align(ReferenceSet.read(references, split), systems)
+    systems, notes = read_systems(predictions, encoding)  # first, as they tell best of a swap
+    return align(ReferenceSet.read(references, split, encoding), systems, notes)
 
 
-def align(references: ReferenceSet, systems: Sequence[tuple[Path, list[Prediction]]]) -> Aligned:
+def read_systems(paths: Sequence[Path], encoding: str | None) -> tuple[list[tuple[Path, list[Prediction]]], list[str]]:
+    """Each file's predictions, and a note on the files that aren't UTF-8."""
+    encodings = Encodings(encoding)
+    systems = [(path, read_predictions(path, encodings)) for path in paths]
+    return systems, encodings.notes("name the encoding with --encoding")
+
+
+def align(
+    references: ReferenceSet, systems: Sequence[tuple[Path, list[Prediction]]], notes: Sequence[str] = ()
+) -> Aligned:
+    """`notes` are those from reading the systems."""
+    notes = [*references.notes, *notes]
+    try:
+        return _aligned(references, systems, [*notes, *_summary_of(references.problems)])
+    except DataError as error:  # names that match nothing may have been read in the wrong encoding
+        raise DataError("\n  ".join([str(error), *notes])) from None
+
+
+def _aligned(references: ReferenceSet, systems: Sequence[tuple[Path, list[Prediction]]], notes: list[str]) -> Aligned:
     finder = ImageFinder(references.examples)
     wanted = {example.id for example in references.wanted}
-    notes = _summary_of(references.problems)
     found, unknown = [], 0
     for path, predictions in systems:
         captions, strays = _captions_by_id(path, predictions, finder)
         found.append(captions)
         unknown += len(strays)
-        notes += _report_unknown(path, strays, len(captions), references.path)
+        notes += _report_unknown(path, strays, len(captions), references)
         notes += _coverage(path, len(captions), len(wanted & captions.keys()), len(wanted))
     shared = wanted.intersection(*found)
     if not shared:
         raise DataError("no image has a prediction in every file; compare captions of the same images")
     if any(len(wanted & captions.keys()) > len(shared) for captions in found):
-        notes.append(f"Only the {len(shared):,} images that all the systems have are scored.")
+        notes.append(f"Only what all the systems have is scored: {counted(len(shared), 'image')}.")
     examples = sorted((e for e in references.wanted if e.id in shared), key=lambda example: str(example.id))
     if len(splits := sorted({example.split for example in examples if example.split})) > 1:
         notes.append(f"These scores mix the splits {' and '.join(splits)}; pick one with --split.")
@@ -102,11 +125,15 @@ def _captions_by_id(
     return {id: group[0].text for id, group in by_image.items()}, unknown
 
 
-def _report_unknown(path: Path, unknown: list[Prediction], known: int, source: Path) -> list[str]:
+def _report_unknown(path: Path, unknown: list[Prediction], known: int, references: ReferenceSet) -> list[str]:
     """A few strays are left out. Where they are no fewer than the rest, the rest may fit only by chance."""
     if not unknown:
         return []
-    cause = f"{path}, {unknown[0].where}: image {unknown[0].image} is not in the references {source}"
+    stray = next((prediction for prediction in unknown if garbling_hint(prediction.image)), unknown[0])
+    cause = f"{path}, {stray.where}: image {stray.image}{garbling_hint(stray.image)} is not in the references"
+    cause += f" {references.path}"
+    if garbled := next((it.file_name for it in references.examples if garbling_hint(it.file_name)), None):
+        cause += f", which name {garbled}{garbling_hint(garbled)}"
     share = f"{len(unknown):,} of {len(unknown) + known:,}"
     if len(unknown) >= known:
         raise DataError(f"{cause} (unknown images: {share}); give the references that these predictions belong to")
@@ -115,7 +142,9 @@ def _report_unknown(path: Path, unknown: list[Prediction], known: int, source: P
 
 def _coverage(path: Path, predicted: int, scored: int, wanted: int) -> list[str]:
     if not scored:
-        raise DataError(f"none of the {predicted:,} images in {path} is in that split; change or leave out --split")
+        raise DataError(
+            f"none of the {counted(predicted, 'image')} in {path} is in that split; change or leave out --split"
+        )
     notes = []
     if scored < predicted:
         notes.append(f"Left out of {path}, being in other splits: {predicted - scored:,} of {predicted:,} images.")

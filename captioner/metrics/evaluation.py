@@ -3,10 +3,11 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 from typing import NamedTuple
 
-from captioner.data.tokenizer import tokenize
+from captioner.data.tokenizer import composed, tokenize
+from captioner.data.unspaced import lacks_spaces, scoring_units
 from captioner.metrics.bootstrap import estimate, p_value, resample
 from captioner.metrics.corpus import CorpusScorer, Statistics, scores_of
 from captioner.metrics.meteor import meteor
@@ -42,6 +43,9 @@ def evaluate(
     if any(isinstance(texts, str) for texts in (*references, *systems.values())):
         raise TypeError("Each image needs a list of references, and each system a list of captions, not a string.")
     captions = list(systems.values())
+    by_character = any(map(lacks_spaces, [chain.from_iterable(references), *captions]))
+    if by_character:
+        captions, references = list(map(_spaced_out, captions)), list(map(_spaced_out, references))
     tokens, scored = _officially(captions, references, timeout) if official else _built_in(captions, references)
     draws = dict(zip(systems, resample([one.statistics for one in scored], resamples, seed), strict=True))
     results = [_system(name, one, draws[name]) for name, one in zip(systems, scored, strict=True)]
@@ -49,9 +53,13 @@ def evaluate(
         images=len(references),
         systems=results,
         pairs=[_differences(first, second, draws) for first, second in combinations(results, 2)],
-        signature=f"{_describe(tokens)}|{_scorer(official)}|bootstrap:{resamples}|seed:{seed}",
-        notes=_notes(dict(zip(systems, scored, strict=True)), len(references)),
+        signature=f"{_describe(tokens)}|{_scorer(official, by_character)}|bootstrap:{resamples}|seed:{seed}",
+        notes=_notes(dict(zip(systems, scored, strict=True)), len(references), by_character),
     )
+
+
+def _spaced_out(texts: Texts) -> list[str]:
+    return [" ".join(scoring_units(composed(text).split())) for text in texts]
 
 
 def _built_in(systems: Sequence[Texts], references: Sequence[Texts]) -> tuple[References, list[_Scored]]:
@@ -64,7 +72,7 @@ def _officially(
 ) -> tuple[References, list[_Scored]]:
     """The scores are pycocoevalcap's. Their intervals come from our counts of the same tokens."""
     groups = [*references, *systems]
-    lines = iter(official_tokenize([text for texts in groups for text in texts], timeout))
+    lines = iter(official_tokenize([composed(text) for texts in groups for text in texts], timeout))
     truths, results = ([list(islice(lines, len(texts))) for texts in part] for part in (references, systems))
     tokens = [list(map(str.split, texts)) for texts in truths]
     ours = _score([list(map(str.split, texts)) for texts in results], tokens)
@@ -105,17 +113,22 @@ def _describe(references: References) -> str:
     return f"images:{len(references)}|refs:{fingerprint[:8]}"
 
 
-def _scorer(official: bool) -> str:
+def _scorer(official: bool, by_character: bool) -> str:
     package = "pycocoevalcap" if official else "captioner"
-    return f"tok:ptb|case:lower|scorer:{package}-{version(package)}"
+    return f"tok:ptb{'+char' * by_character}|case:lower|scorer:{package}-{version(package)}"
 
 
-def _notes(systems: Mapping[str, _Scored], images: int) -> list[str]:
+def _notes(systems: Mapping[str, _Scored], images: int, by_character: bool) -> list[str]:
     notes = [
         f"Empty captions in {name}, which score 0: {empty:,} of {images:,}."
         for name, scored in systems.items()
         if (empty := sum(not tokens for tokens in scored.tokens))
     ]
+    if by_character:
+        notes.append(
+            "Text in a script without spaces, such as Chinese, Japanese or Thai, is scored by the character. "
+            "To score words, cut both the references and the captions with a segmenter."
+        )
     if images == 1:
         notes.append(
             "CIDEr is 0 for one image: it weighs an n-gram by log(images / images whose references hold it), "

@@ -1,4 +1,4 @@
-"""A system's captions, from COCO results, JSON Lines or a table."""
+"""A system's captions, from COCO results, a table, or anything else that `captioner caption` writes."""
 
 import json
 from collections.abc import Collection, Iterable
@@ -7,9 +7,30 @@ from typing import Any, NamedTuple
 
 from captioner.data import coco_results
 from captioner.data.dataset import Example
+from captioner.data.folders import walk_files
 from captioner.data.layouts.flickr import is_token_file
-from captioner.data.tables import OVERFULL, find_header, read_rows, without_formula_guard
-from captioner.data.text import Record, as_record, read_json, read_json_lines, read_text
+from captioner.data.layouts.gallery import GALLERY_SUFFIXES, gallery_records
+from captioner.data.layouts.listing import listing_header, outranks, read_listing
+from captioner.data.layouts.records import caption_in
+from captioner.data.layouts.sidecars import USUAL_SUFFIXES, find_sidecars, read_sidecars
+from captioner.data.tables import (
+    OVERFULL,
+    find_header,
+    read_rows,
+    refuse_repeats,
+    with_stray_bytes,
+    without_formula_guard,
+)
+from captioner.data.text import (
+    JSON_LINES_SUFFIXES,
+    Encodings,
+    Record,
+    as_records,
+    is_json_document,
+    parse_json,
+    read_json_lines,
+    read_text,
+)
 from captioner.runtime.errors import DataError
 from captioner.runtime.files import atomic_file
 
@@ -34,10 +55,8 @@ class Prediction(NamedTuple):
         return self.file_name or self.id
 
 
-def read_predictions(path: Path) -> list[Prediction]:
-    if path.is_dir():
-        raise DataError(f"{path} is a folder, not a file of predictions; {SWAPPED}")
-    unit, rows = _read_rows(path)
+def read_predictions(path: Path, encodings: Encodings | None = None) -> list[Prediction]:
+    unit, rows = _read_rows(path, encodings)
     predictions = [_prediction(path, f"{unit} {line}", cells) for line, cells in rows]
     if not predictions:
         raise DataError(f"{path} is empty: it holds no predictions; write them with `captioner caption --output`")
@@ -62,18 +81,33 @@ def write_predictions(path: Path, captions: Iterable[tuple[Example, str, float]]
         temporary.write_text(document, encoding="ascii")
 
 
-def _read_rows(path: Path) -> tuple[str, Iterable[Record]]:
-    if path.suffix.lower() in (".jsonl", ".ndjson"):
-        rows, problems = read_json_lines(path)
+def _read_rows(path: Path, encodings: Encodings | None) -> tuple[str, Iterable[Record]]:
+    """What a row of this file is called, and the rows."""
+    if path.is_dir():
+        return "caption", _sidecar_rows(path, encodings)
+    is_document = is_json_document(path, encodings)
+    if path.suffix.lower() in JSON_LINES_SUFFIXES and not is_document:
+        rows, problems = read_json_lines(path, encodings)
         if problems:
             raise DataError(f"{problems[0]}; mend or remove that line")
         return "line", rows
-    text = read_text(path)
+    text = read_text(path, encodings)
     if not text.strip():
         return "line", []
-    if path.suffix.lower() == ".json":
-        return "entry", _json_rows(path, read_json(path))
+    if is_document:
+        return "entry", _json_rows(path, parse_json(path, text))
+    if path.suffix.lower() in GALLERY_SUFFIXES:
+        return "photo", gallery_records(path, text)
     return "line", _table_rows(path, text.split("\n"))
+
+
+def _sidecar_rows(folder: Path, encodings: Encodings | None) -> list[Record]:
+    files = list(walk_files(folder))
+    sidecars = {path: owners for path, owners in find_sidecars(files).items() if path.suffix.lower() in USUAL_SUFFIXES}
+    examples = read_sidecars(folder, sidecars, files, encodings).examples
+    if not examples:
+        raise DataError(f"{folder} is a folder without sidecars, not a file of predictions; {SWAPPED}")
+    return as_records({"image": it.file_name, "caption": text} for it in examples for text in it.captions)
 
 
 def _json_rows(path: Path, document: Any) -> list[Record]:
@@ -81,19 +115,23 @@ def _json_rows(path: Path, document: Any) -> list[Record]:
         case {"images": _}:
             raise DataError(f"{path} holds a data set's references, not predictions; {SWAPPED}")
         case {"annotations": list(entries)} | list(entries):
-            return [as_record(n, entry if isinstance(entry, dict) else {}) for n, entry in enumerate(entries, start=1)]
+            return as_records(entries)
         case dict():
-            return [Record(n, {"id": id, "caption": text}) for n, (id, text) in enumerate(document.items(), start=1)]
+            return as_records({"id": id, "caption": caption_in(value)} for id, value in document.items())
     raise DataError(f"{path} holds no predictions; it should be a list of objects with {_NEEDED}")
 
 
 def _table_rows(path: Path, lines: list[str]) -> Iterable[Record]:
-    header = find_header(lines, _names_the_columns)
+    header, listing = find_header(lines, _names_the_columns), listing_header(lines)
+    if listing and outranks(listing, header):
+        yield from read_listing(lines, listing)
+        return
     if not header and is_token_file(lines):
         raise DataError(f"{path} is a Flickr token file of references, not predictions; {SWAPPED}")
     if not header:
         raise DataError(f"{path} has no header that names {_NEEDED}; predictions are .json, .jsonl or such a table")
     column = next(key for key in _TEXT_KEYS if key in header.names)
+    refuse_repeats(path, header, [column, *_ID_KEYS, *_NAME_KEYS])
     for line, cells in read_rows(lines, header):
         if OVERFULL in cells and column != header.names[-1]:
             raise DataError(f"{path}, line {line}: there are more cells than columns; put the caption in quotes")
@@ -113,7 +151,8 @@ def _prediction(path: Path, where: str, cells: dict[str, Any]) -> Prediction:
         raise DataError(f"{path}, {where}: the caption of {file_name or id} must be one string, not {text!r:.60}")
     if len(text) > MAX_CAPTION_LENGTH:
         raise DataError(f"{path}, {where}: the caption is over the limit of {MAX_CAPTION_LENGTH:,} characters")
-    return Prediction(where, id, file_name, text.encode(errors="ignore").decode())  # JSON can spell half an emoji
+    text = text.encode(errors="ignore").decode()  # JSON can spell half an emoji
+    return Prediction(where, id, with_stray_bytes(file_name), text)
 
 
 def _first(cells: dict[str, Any], keys: Iterable[str]) -> Any:

@@ -1,16 +1,19 @@
 """Reading a recipe from YAML, with the recipe that it extends and the command line's overrides."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import ValidationError
 
-from captioner.runtime.errors import RecipeError
+from captioner.data.text import Encodings, read_text
+from captioner.runtime.errors import DataError, RecipeError
+from captioner.runtime.progress import say
 from captioner.runtime.settings import did_you_mean, explain
 from captioner.training.recipe import Recipe
+from captioner.training.recipe_yaml import parse_yaml
 
 _PACKAGE = Path(__file__).parent.parent
 RECIPE_FOLDER = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"  # wheel, clone
@@ -39,10 +42,15 @@ def _find(source: str, beside: Path) -> Path:
 def _read(path: Path, extending: tuple[Path, ...]) -> dict[str, Any]:
     if path in extending:
         raise RecipeError(f"Recipe {path} extends itself. Remove one `extends`.")
+    encodings = Encodings()
     try:
-        fields = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
+        fields = parse_yaml(read_text(path, encodings))
+    except DataError as error:
+        raise RecipeError(f"Recipe: {error}") from None
+    except ValueError as error:
         raise RecipeError(f"Recipe {path} isn't valid YAML: {error}") from None
+    for note in encodings.notes("save it as UTF-8"):
+        say(note)
     if not isinstance(fields, dict):
         raise RecipeError(f"Recipe {path} must hold `key: value` lines, such as `output: runs/first`.")
     base = fields.pop("extends", None)
@@ -55,9 +63,15 @@ def _merge(base: Any, changes: Any) -> Any:
         return changes
     merged = base | {key: value if key == "reward" else _merge(base.get(key), value) for key, value in changes.items()}
     if _are_stages(base.get("stages")) and _are_stages(changes.get("stages")):
-        by_name = [{_stage_name(stage): stage for stage in side["stages"]} for side in (base, changes)]
-        merged["stages"] = list(_merge(*by_name).values())
+        merged["stages"] = list(_merge(_by_name(base["stages"]), _by_name(changes["stages"])).values())
     return merged
+
+
+def _by_name(stages: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    names = list(map(_stage_name, stages))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise RecipeError(f"Two stages are called '{repeated[0]}'. Give each its own `name`.")
+    return dict(zip(names, stages, strict=True))
 
 
 def _are_stages(value: Any) -> bool:
@@ -80,8 +94,8 @@ def _override(fields: dict[str, Any], override: str) -> None:
             node[slot] = {}
         node = node[slot]
     try:  # plain values stay text for the recipe to convert, so that a folder can be called `007` or `no`
-        node[_slot(node, last, key)] = yaml.safe_load(text) if text.startswith(("[", "{")) or text == "null" else text
-    except yaml.YAMLError as error:
+        node[_slot(node, last, key)] = parse_yaml(text) if text.startswith(("[", "{")) or text == "null" else text
+    except ValueError as error:
         raise RecipeError(f"The value of {key} isn't valid YAML: {error}") from None
 
 

@@ -16,6 +16,7 @@ from captioner.metrics.bootstrap import Estimate
 from captioner.metrics.results import TITLES, Evaluation
 from captioner.runtime.errors import ImageError
 from captioner.runtime.files import atomic_file
+from captioner.runtime.progress import counted
 
 SHOWN_IMAGES = 24
 THUMBNAIL_SIDE = 400
@@ -55,6 +56,7 @@ def write_report(path: Path, evaluation: Evaluation, aligned: Aligned, images: P
     page = template.render(
         evaluation=evaluation,
         aligned=aligned,
+        counted=counted,
         titles=TITLES,
         axes={metric: _Axis.around([system.scores[metric] for system in systems]) for metric in systems[0].scores},
         shown=shown,

@@ -1,11 +1,14 @@
 import base64
 import io
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from bs4 import BeautifulSoup
 from PIL import Image
 
+import captioner
+from captioner.runtime.errors import ImageError
 from tests.metrics.samples import GOOD, POOR, coco, file_name, results, run, write
 
 
@@ -105,3 +108,35 @@ def test_mistakes_are_named(arguments, message):
     result = compare(arguments)
     assert (result.status, result.out) == (2, "")
     assert message in result.err
+
+
+@pytest.fixture
+def models(monkeypatch):
+    """Two stand-ins for models, and photos that hold their ids."""
+
+    def load(names, device):
+        texts = {"runs/a/model": GOOD, "default": POOR}[names[0]]
+
+        def caption(path):
+            return SimpleNamespace(text=texts[int(path.read_text())]) if path.read_text() else ImageError(f"bad {path}")
+
+        return SimpleNamespace(try_caption_many=lambda paths, beam: map(caption, paths))
+
+    monkeypatch.setitem(vars(captioner), "Captioner", SimpleNamespace(load=load))
+    write(Path("runs/a/model/config.json"), {})
+    for id in GOOD:
+        write(Path("photos", file_name(id)), str(id))
+
+
+def test_models_score_as_the_files_of_their_captions_do(models):
+    systems = compare("runs/a/model good.json default poor.json --images photos --json").json["systems"]
+    assert list(systems) == ["model", "good", "default", "poor"]
+    assert systems["model"]["CIDEr"] == systems["good"]["CIDEr"] > systems["default"]["CIDEr"]
+    assert systems["default"]["CIDEr"] == systems["poor"]["CIDEr"]
+    assert "add --images" in compare("runs/a/model good.json").err
+
+
+def test_a_photo_that_models_cannot_read_is_named_once_and_fails_the_run(models):
+    write(Path("photos", file_name(7)), "")
+    result = compare("runs/a/model default --images photos --json")
+    assert (result.status, result.json["images"], result.err.count(file_name(7))) == (1, 2, 1)

@@ -73,6 +73,13 @@ def test_a_stray_image_is_named_and_fails_the_run_but_the_rest_is_scored():
     assert "stray.json, entry 4: image 8 is not in the references" in result.err
 
 
+def test_the_encoding_that_was_taken_is_said_and_can_be_named():
+    write(Path("references.json"), coco({7: ["собака бежит"], 42: ["кот спит"]}), "koi8-r")
+    write(Path("good.json"), results({7: "собака бежит", 42: "кот спит"}))
+    assert "references.json as windows-1252, not UTF-8" in evaluate("--predictions good.json").err
+    assert evaluate("--predictions good.json --encoding koi8-r --json").json["ROUGE_L"] == 1
+
+
 def test_scoring_needs_neither_torch_nor_java():
     command = ["-X", "importtime", "-m", "captioner", "evaluate", "--references", "references.json"]
     with pytest.MonkeyPatch.context() as patch:

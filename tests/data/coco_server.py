@@ -63,8 +63,12 @@ class Handler(BaseHTTPRequestHandler):
         server.requests.append((name, start))
         if name not in server.files:
             return self.send_error(404)
-        body = server.files[name][start if server.resumes else 0 :]
+        if server.errors:
+            return self.send_error(server.errors.pop(0))
+        body = server.files[name][start if server.resumes else 0 :][: server.part]
         self.send_response(206 if server.resumes else 200)
+        if server.part:
+            self.send_header("Content-Range", f"bytes {start}-{start + len(body) - 1}/{len(server.files[name])}")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         cuts = server.cuts.get(name)
@@ -80,6 +84,7 @@ def serving_coco(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files = tiny_archives(2014) | tiny_archives(2017)
         server.requests, server.cuts, server.resumes = [], {}, True
+        server.errors, server.part = [], None  # statuses to answer with first; the most bytes in one response
 
         def local(archive):
             data = server.files[archive.name]

@@ -88,6 +88,12 @@ LAYOUTS = {
         for key in ("text", "caption", "prompt")
     },
     "json list": lambda c: {"list.json": json.dumps([{"image": n, "caption": texts} for n, texts in c.items()])},
+    "json array named .jsonl": lambda c: {
+        "metadata.jsonl": json.dumps([{"file_name": n, "text": t} for n, _, t in pairs(c)], indent=2)
+    },
+    "kohya": lambda c: {"meta.json": json.dumps({n: {"tags": "a, b", "caption": texts} for n, texts in c.items()})},
+    "flickr8k-cn": lambda c: {"flickr8kzhc.caption.txt": "".join(f"{n}#zhc#{i} {t}\n" for n, i, t in pairs(c))},
+    "json in sidecars": lambda c: sidecars({n: [json.dumps({"captions": t}, indent=2)] for n, t in c.items()}, ".txt"),
     "json mapping": lambda c: {"captions.json": json.dumps(c)},
     **{f"{end} sidecars": lambda c, end=end: sidecars(c, end) for end in (".txt", ".TXT", ".caption", ".words")},
 }

@@ -51,6 +51,20 @@ def test_a_cut_connection_is_taken_up_again(server, tmp_path, resumes):
     assert_complete(tmp_path)
 
 
+def test_a_server_that_gives_a_part_at_a_time_is_asked_for_the_next(server, tmp_path):
+    server.part = 3000
+    download_coco(tmp_path)
+    assert starts(server, "val2014.zip") == list(range(0, len(server.files["val2014.zip"]), 3000))
+    assert_complete(tmp_path)
+
+
+@pytest.mark.parametrize("status", [408, 429, 503])
+def test_a_passing_error_is_waited_out(server, tmp_path, status):
+    server.errors = [status, status]
+    download_coco(tmp_path)
+    assert_complete(tmp_path)
+
+
 def test_after_giving_up_the_next_run_goes_on_from_there_in_the_same_year(server, tmp_path):
     server.cuts["val2017.zip"] = [500, 0, 0]
     with pytest.raises(DataError, match=r"connection was cut.*run the same command again"):

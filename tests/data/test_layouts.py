@@ -1,4 +1,5 @@
 import json
+import os
 import tempfile
 from pathlib import Path
 
@@ -6,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from captioner.data.loading import load_dataset, read_captions
-from captioner.runtime.errors import DataError
+from captioner.data.loading import describe, load_dataset, read_captions
+from captioner.runtime.errors import DataError, OptionError
 from tests.data.samples import CAPTIONS, LAYOUTS, captions_of, coco, json_lines, karpathy, table, write, xmp
 
 seeded = settings(derandomize=True, max_examples=120, deadline=None, database=None)
@@ -159,7 +160,16 @@ ONE_ROW = "image,caption\na.jpg,A dog\n"
         ({"captions_train.json": '{"images": [', "captions_val.json": coco(CAPTIONS)}, "", "train.json is not valid"),
         ({"r.json": [{"image_id": 1, "caption": "A dog"}]}, "r.json", "a system's results"),
         ({"i.json": {"images": [], "annotations": [{"bbox": []}]}}, "i.json", "but no captions"),
-        ({"m.jsonl": '[{\n"text": "A dog"}]'}, "m.jsonl", "line 1: not a JSON object"),
+        ({"m.jsonl": '[{\n"text": "A dog"'}, "m.jsonl", "line 1: not a JSON object"),
+        ({"set.zip": b"PK\3\4\0\0"}, "set.zip", "archive; unzip it"),
+        ({"set.zip": b"PK\3\4\0\0"}, "", "set.zip is an archive; unzip it"),
+        ({"captions.json": '{"a.jpg": "A dog", "a.jpg": "A cat"}'}, "", 'key "a.jpg" occurs twice'),
+        ({"m.jsonl": '{"image": "a.jpg", "text": "A", "text": "B"}'}, "m.jsonl", 'line 1: the key "text" occurs'),
+        ({"t.csv": "image,image,text\na.jpg,b.jpg,y"}, "t.csv", "several columns named image"),
+        ({"labels.csv": "a.jpg,dog,in a park"}, "labels.csv", "name one column"),
+        ({"a.txt": '{\n  "width": 3\n}'}, "", 'a.txt holds JSON without a "caption"'),
+        ({"a.txt": '{\n  "caption": "A d'}, "", "a.txt is not valid JSON"),
+        ({"page.html": "<p>A dog</p>"}, "page.html", "not one of captioner's galleries"),
         ({"deep.json": "[" * 100_000}, "deep.json", "not valid JSON"),
     ],
 )
@@ -218,3 +228,62 @@ def test_a_token_files_further_columns_never_join_the_caption(tmp_path):
     assert dataset.examples[0].captions == ("A dog", "A cat, 2", "A hen")
     [problem] = dataset.problems
     assert "line 3: has several columns of text" in problem
+
+
+def test_kohyas_tags_stand_in_for_a_missing_caption(tmp_path):
+    document = {"a": {"caption": "A dog", "tags": "dog, wet"}, "b": {"tags": "cat, dry", "train_resolution": [8, 8]}}
+    dataset = load_dataset(write(tmp_path, {"meta_cap.json": document}, ["a.jpg", "b.png"]))
+    assert {e.path.name: e.captions for e in dataset.examples} == {"a.jpg": ("A dog",), "b.png": ("cat, dry",)}
+
+
+def test_kohyas_metadata_gives_way_to_the_sidecars_that_it_is_made_from(tmp_path):
+    write(tmp_path, {"meta.json": {"a.jpg": {"caption": "Old"}}, "a.txt": "New"}, ["a.jpg"])
+    assert captions_of(read_captions(tmp_path)) == {"a.jpg": ("New",)}
+
+
+@pytest.mark.parametrize(
+    "caption", ["[trigger] a dog", "{masterpiece}, 1girl, {best}", "[a dog]", '["Stop"] on a sign']
+)
+def test_a_sidecar_that_only_starts_like_json_is_a_caption(tmp_path, caption):
+    assert captions_of(read_captions(write(tmp_path, {"a.txt": caption}, ["a.jpg"]))) == {"a.jpg": (caption,)}
+
+
+def test_a_raw_files_sidecar_counts_unless_its_jpeg_is_there(tmp_path):
+    files = {"a.txt": "A", "b.NEF.xmp": xmp("B"), "c.dng.xmp": xmp("").replace("Ein Hund", "")}
+    dataset = read_captions(write(tmp_path, files, ["a.jpg", "a.cr2", "b.NEF", "c.dng"]))
+    assert (captions_of(dataset), dataset.problems) == ({"a.jpg": ("A",), "b.NEF": ("B",)}, ())
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_in_the_folder_is_never_opened(tmp_path):
+    write(tmp_path, {"a.txt": "A dog"}, ["a.jpg", "b.jpg", "c.jpg"])
+    write(tmp_path / "table", {"t.csv": ONE_ROW})
+    for name in ("b.txt", "c.xmp", "captions.json", "table/train.txt"):
+        os.mkfifo(tmp_path / name)
+    assert captions_of(read_captions(tmp_path / "table")) == {"a.jpg": ("A dog",)}
+    (tmp_path / "table/t.csv").unlink()
+    dataset = read_captions(tmp_path)
+    assert captions_of(dataset) == {"a.jpg": ("A dog",)}
+    assert sum("is a pipe" in problem for problem in dataset.problems) == 2
+
+
+@pytest.mark.parametrize("layout", ["token file", "metadata.csv", "metadata.jsonl with text", ".txt sidecars"])
+@pytest.mark.parametrize(("encoding", "caption"), {"shift_jis": "犬が走っている。", "cp1251": "Собака бежит"}.items())
+def test_an_encoding_is_said_when_it_is_guessed_and_can_be_named(tmp_path, layout, encoding, caption):
+    captions = dict.fromkeys(CAPTIONS, (caption,))
+    write(tmp_path, {name: text.encode(encoding) for name, text in LAYOUTS[layout](captions).items()}, captions)
+    assert "not UTF-8. That is a guess" in describe(load_dataset(tmp_path))
+    named = load_dataset(tmp_path, encoding=encoding)
+    assert captions_of(named) == captions
+    assert [note.split(" as ")[-1] for note in named.notes] == [f"{encoding}, not UTF-8."]
+
+
+def test_a_named_encoding_spares_utf8_and_is_refused_where_it_does_not_fit(tmp_path):
+    write(tmp_path, {"u.csv": "a.jpg,Un café", "w.csv": "a.jpg,Un café".encode("cp1252")})
+    dataset = read_captions(tmp_path / "u.csv", "shift_jis")
+    assert (captions_of(dataset), dataset.notes) == ({"a.jpg": ("Un café",)}, ())
+    with pytest.raises(DataError, match="neither UTF-8 nor shift_jis"):
+        read_captions(tmp_path / "w.csv", "Shift-JIS")
+    for name in ("klingon", "hex"):
+        with pytest.raises(OptionError, match="no encoding"):
+            read_captions(tmp_path / "u.csv", name)

@@ -47,6 +47,8 @@ SAME_PREDICTIONS = {
     "ours.csv": "file_name,text,logprob\n" + rows('./{name},"{text}\n",-1\n'),
     "excel.csv": "\ufeffMy run;;\r\n\r\nFile Name;Text;Logprob\r\n" + rows("C:\\photos\\{name};{text};-1,5\r\n;;\r\n"),
     "typed.csv": "image_id, caption\n" + rows("{id}, {text}\n"),
+    "array.jsonl": json.dumps(results(), indent=1),
+    "kohya.json": {file_name(id): {"caption": text, "tags": "a, b"} for id, text in GOOD.items()},
     "tabs.tsv": "Caption\tID\n" + rows("{text}\t{id}\n"),
 }
 
@@ -91,6 +93,8 @@ def test_references_as_people_save_them(tmp_path, name, predictions):
         ("p.json", results({7: ["a", "dog"]}), "must be one string"),
         ("p.json", results({7: "a " * 20_000}), "over the limit"),
         ("p.jsonl", '{"id": 7, "text": "a"}\n{"id": 42, "te', "line 2: not a JSON object"),
+        ("p.json", '{"7": "a dog", "7": "a cat"}', 'key "7" occurs twice'),
+        ("p.csv", "id,text,text\n7,a dog,a cat\n", "several columns named text"),
         ("p.csv", "7,a dog\n", "no header"),
         ("p.csv", "id,text,logprob\n7,a dog, running,-1\n", "line 2: there are more cells"),
     ],

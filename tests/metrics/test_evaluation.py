@@ -1,4 +1,5 @@
 import random
+import unicodedata
 
 import numpy as np
 import pytest
@@ -102,3 +103,18 @@ def test_magics_published_scores(shared_data):
     scores = evaluate(aligned.systems, aligned.references).systems[0].scores
     ours = [scores[metric].value for metric in ("Bleu_4", "ROUGE_L", "CIDEr")]
     assert ours == pytest.approx([0.128778, 0.398795, 0.492887], abs=1e-6)  # pycocoevalcap 1.2
+
+
+def test_accents_score_the_same_however_they_are_composed():
+    texts = ["một con chó đang chạy", "hai con mèo ngủ"]
+    result = evaluate({"mac": [unicodedata.normalize("NFD", text) for text in texts]}, [[text] for text in texts])
+    assert result.systems[0].scores["ROUGE_L"].value == 1
+
+
+def test_chinese_is_scored_by_the_character_unless_it_was_cut_into_words():
+    uncut = evaluate({"a": ["一只狗在跑", "两只猫"]}, [["一只狗在走"], ["两只鸟"]])
+    assert uncut.systems[0].scores["Bleu_1"].value == pytest.approx(6 / 8)
+    assert "by the character" in uncut.notes[0] and "tok:ptb+char|" in uncut.signature
+    cut = evaluate({"a": ["一只 狗 在 跑", "两只 猫 睡"]}, [["一只 狗 在 走"], ["两只 鸟 飞"]])
+    assert cut.systems[0].scores["Bleu_1"].value == pytest.approx(4 / 7)
+    assert "tok:ptb|" in cut.signature

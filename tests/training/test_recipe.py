@@ -74,6 +74,37 @@ def test_a_broken_file_is_named(tmp_path, text):
         load_recipe(tmp_path / "mine.yaml")
 
 
+ALIASES = "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n}, ' * 9}]}}\n" for n in range(12))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (ALIASES, "20,000 values"),
+        ("data: &a {root: *a}", "holds itself"),
+        ("data: " + "[" * 5000 + "]" * 5000, "levels deep"),
+        ("output: a\nseed: 1\noutput: b", r"'output' is given twice \(lines 1 and 3\)"),
+        ("stages: [{rate: 1, rate: 2}]", "'rate' is given twice"),
+        ("extends: mixer\nstages: [{name: a, rate: 1}, {name: a, rate: 2}]", "Two stages are called 'a'"),
+        ("seed: !!int x", "isn't valid YAML"),
+        ("seed: !!bool x", "isn't valid YAML"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_yaml_that_is_endless_or_ambiguous_is_refused(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(RecipeError, match=message):
+        load_recipe(tmp_path / "mine.yaml")
+
+
+def test_dates_stay_text_and_an_alias_is_a_copy(tmp_path):
+    stages = "stages: [&a {name: a, objective: policy-gradient, reward: {cider: 1}}, {<<: *a, name: b}]"
+    (tmp_path / "mine.yaml").write_text(f"output: 2026-02-30\ndata: {{root: 2026-02-03}}\n{stages}")
+    recipe = load_recipe(tmp_path / "mine.yaml", ["stages.b.reward.cider=2"])
+    assert (recipe.output, recipe.data.root) == ("2026-02-30", "2026-02-03")
+    assert [stage.reward for stage in recipe.stages] == [{"cider": 1}, {"cider": 2}]
+
+
 PARTS = st.sampled_from(["stages", "0", "1", "mixer", "data", "root", "reward", "name", "objective", "epochs", ""])
 VALUES = st.sampled_from(["1", "null", "[]", "[1]", "{}", "{a: [}", "[{}]", "x", "-1", ""])
 

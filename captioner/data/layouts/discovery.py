@@ -9,11 +9,11 @@ from pathlib import Path
 
 from captioner.data.dataset import Dataset, Example
 from captioner.data.folders import walk_files
-from captioner.data.layouts.files import CAPTION_SUFFIXES, read_caption_file
+from captioner.data.layouts.files import CAPTION_SUFFIXES, KOHYA, read_caption_file
 from captioner.data.layouts.karpathy import KARPATHY
 from captioner.data.layouts.sidecars import USUAL_SUFFIXES, Sidecars, find_sidecars, read_sidecars
 from captioner.data.splits import split_mentioned
-from captioner.data.text import LayoutError
+from captioner.data.text import ARCHIVE_SUFFIXES, Encodings, LayoutError, is_special_file
 from captioner.runtime.errors import DataError
 
 _MAX_DEPTH = 3  # such as data/annotations/captions.json
@@ -25,16 +25,19 @@ _KARPATHY_FILES = re.compile(r"dataset(_\w+)?\.json", re.I)
 _COCO_FOLDERS = re.compile(r"(train|val)201[47]")
 
 
-def read_folder(folder: Path) -> Dataset:
+def read_folder(folder: Path, encodings: Encodings | None = None) -> Dataset:
     """The folder's one data set. Names in it are relative to `folder`, or are found by a search under it."""
     files = list(walk_files(folder))
     sidecars = find_sidecars(files)
     candidates = [path for path in files if _may_hold_captions(path, folder) and path not in sidecars]
-    parts, refusals = _read_candidates(_karpathy_files(candidates, files))
+    parts, refusals = _read_candidates(_karpathy_files(candidates, files), encodings)
     if [part.layout for part in parts.values()] != [KARPATHY]:  # which wins over the annotations it was made from
-        parts, refusals = _read_candidates(candidates)
+        parts, refusals = _read_candidates(candidates, encodings)
 
-    beside = _from_sidecars(folder, files, sidecars, any_suffix=not parts)
+    beside = _from_sidecars(folder, files, sidecars, encodings, any_suffix=not parts)
+    others = {path: part for path, part in parts.items() if part.layout != KOHYA}
+    if others or beside.examples:  # kohya's metadata is made from other captions, and may be older than they are
+        parts = others
     if parts and beside.examples:
         raise DataError(
             f"{folder} has captions both in {next(iter(parts))} and in a file beside each image; "
@@ -45,11 +48,13 @@ def read_folder(folder: Path) -> Dataset:
     if beside.examples:
         return beside
     advice = "it needs COCO or Karpathy JSON, a token file, a table, a metadata.jsonl, or a .txt beside each image"
-    raise DataError("\n  ".join([f"found no captions in {folder}: {advice}", *refusals[:3], *beside.problems[:3]]))
+    archives = [f"{path} is an archive; unzip it first" for path in files if path.suffix.lower() in ARCHIVE_SUFFIXES]
+    causes = [*refusals[:3], *beside.problems[:3], *archives[:3]]
+    raise DataError("\n  ".join([f"found no captions in {folder}: {advice}", *causes]))
 
 
 def _may_hold_captions(path: Path, folder: Path) -> bool:
-    if path.suffix.lower() not in CAPTION_SUFFIXES or _OTHER_FILES.search(path.name):
+    if path.suffix.lower() not in CAPTION_SUFFIXES or _OTHER_FILES.search(path.name) or is_special_file(path):
         return False
     return path.stem.lower() == "metadata" or len(path.parts) - len(folder.parts) <= _MAX_DEPTH
 
@@ -61,12 +66,12 @@ def _karpathy_files(candidates: Sequence[Path], files: Sequence[Path]) -> list[P
     return coco[:1] if coco and any(_COCO_FOLDERS.search(str(path)) for path in files) else named
 
 
-def _read_candidates(candidates: Sequence[Path]) -> tuple[dict[Path, Dataset], list[str]]:
+def _read_candidates(candidates: Sequence[Path], encodings: Encodings | None) -> tuple[dict[Path, Dataset], list[str]]:
     """The files that hold captions, and why the others don't."""
     parts, refusals = {}, []
     for path in candidates:
         try:
-            parts[path] = read_caption_file(path)
+            parts[path] = read_caption_file(path, encodings)
         except DataError as error:
             if _CAPTION_FILES.search(path.name) and not isinstance(error, LayoutError):
                 raise
@@ -74,16 +79,18 @@ def _read_candidates(candidates: Sequence[Path]) -> tuple[dict[Path, Dataset], l
     return parts, refusals
 
 
-def _from_sidecars(folder: Path, files: Sequence[Path], sidecars: Sidecars, *, any_suffix: bool) -> Dataset:
+def _from_sidecars(
+    folder: Path, files: Sequence[Path], sidecars: Sidecars, encodings: Encodings | None, *, any_suffix: bool
+) -> Dataset:
     """Sidecars with the usual suffixes or, where nothing else holds captions, with one of the user's choosing."""
     usual = {path: owners for path, owners in sidecars.items() if path.suffix.lower() in USUAL_SUFFIXES}
     others = {path: owners for path, owners in sidecars.items() if path not in usual}
-    dataset = read_sidecars(folder, usual, files)
+    dataset = read_sidecars(folder, usual, files, encodings)
     if dataset.examples or not (any_suffix and others):
         return dataset
     if len(suffixes := sorted({path.suffix.lower() for path in others})) > 1:
         raise DataError(f"{folder} has {' and '.join(suffixes)} files beside its images; rename the captions .txt")
-    return read_sidecars(folder, others, files)
+    return read_sidecars(folder, others, files, encodings)
 
 
 def _joined(folder: Path, parts: dict[Path, Dataset]) -> Dataset:

@@ -8,7 +8,8 @@ from captioner.data.dataset import Dataset
 from captioner.data.layouts.collector import Collector
 from captioner.data.tables import HEADER_WITHIN, unquoted
 
-_LINE = re.compile(r'"?([^\t]+?\.\w{1,5})#\d+"?(?:[\s,;|](.*))?')  # quotes, if a spreadsheet saved it
+NUMBER = r"#(?:[A-Za-z]+#)?\d+"  # Flickr8k-CN puts the kind of caption before it: #zhc#0
+_LINE = re.compile(rf'"?([^\t]+?\.\w{{1,5}}){NUMBER}"?(?:[\s,;|](.*))?')  # quotes, if a spreadsheet saved it
 
 
 def is_token_file(lines: Sequence[str]) -> bool:

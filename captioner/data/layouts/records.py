@@ -6,10 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from captioner.data.dataset import Dataset
-from captioner.data.folders import is_image_name
 from captioner.data.layouts.collector import Collector
-from captioner.data.tables import DELIMITERS, OVERFULL, Header, find_header, read_rows, without_formula_guard
-from captioner.data.text import LayoutError, Record
+from captioner.data.layouts.flickr import NUMBER
+from captioner.data.layouts.listing import holds_prose, listing_header, read_listing
+from captioner.data.tables import (
+    OVERFULL,
+    Header,
+    find_header,
+    read_rows,
+    refuse_repeats,
+    with_stray_bytes,
+    without_formula_guard,
+)
+from captioner.data.text import LayoutError, Record, as_record
 from captioner.runtime.errors import DataError
 
 # As `column_name` spells them. The first that a file has is used.
@@ -18,6 +27,7 @@ _IMAGE_COLUMNS = (
     *("imgname", "photo", "picture", "file", "path", "images", "imageid", "name"),
 )
 _CAPTION_COLUMNS = (("caption", "text", "prompt"), ("description", "sentence", "alttext", "raw"), ("comment",))
+_NUMBERED = re.compile(rf"(\.\w+){NUMBER}$")  # from a token file that went through a spreadsheet
 _NOT_FOUND = "name one column file_name or image, and one caption, text or prompt"
 
 
@@ -27,21 +37,28 @@ def find_caption_header(lines: Sequence[str]) -> Header | None:
 
 def assumed_header(path: Path, lines: Sequence[str]) -> Header:
     """For a table without a header, each of whose rows is an image's name and then its caption."""
-    first = next((line for line in lines if line.strip(DELIMITERS + " ")), "")
-    if match := re.match(f"([^{DELIMITERS}]+)([{DELIMITERS}] ?)([^{DELIMITERS}]+)", first):
-        name, separator, caption = match.groups()
-        is_prose = " " in caption.strip()  # not a label, a number or a second name
-        if is_image_name(name.strip('" ')) and is_prose:
-            return Header(0, ["image", "caption"], separator)
-    raise LayoutError(f"found no captions in {path}; if it is a table, {_NOT_FOUND}")
+    header = listing_header(lines)
+    if not (header and holds_prose(lines, header)):
+        raise LayoutError(f"found no captions in {path}; if it is a table, {_NOT_FOUND}")
+    return header
 
 
 def read_table(path: Path, lines: Sequence[str], header: Header) -> Dataset:
     captions = _caption_columns(header.names)
-    if len(set(captions)) < len(captions):
-        raise DataError(f"{path} has several columns named {captions[0]}; number them, as in caption 1, caption 2")
-    rows = (_unguarded(row, captions) for row in read_rows(lines, header))
-    return _collect(path, "table", rows, header.names, "line")
+    refuse_repeats(path, header, [_image_column(header.names), *captions, "split"])
+    rows = read_rows(lines, header) if header.line else read_listing(lines, header)
+    return _collect(path, "table", (_unguarded(row, captions) for row in rows), header.names, "line")
+
+
+def caption_in(value: object) -> object:
+    """What a JSON file gives for an image: the value itself, or an object's caption. kohya's may have only tags."""
+    if not isinstance(value, dict):
+        return value
+    cells = as_record(0, value).cells
+    if caption := next(filter(None, map(cells.get, _caption_columns(cells))), None):
+        return caption
+    tags = cells.get("tags")
+    return ", ".join(map(str, tags)) if isinstance(tags, list) else tags
 
 
 def read_records(path: Path, rows: Sequence[Record], problems: Sequence[str] = (), unit: str = "line") -> Dataset:
@@ -65,7 +82,7 @@ def _collect(path: Path, layout: str, rows: Iterable[Record], columns: Sequence[
             continue
         name = cells.get(image_column)
         if isinstance(name, str):
-            name = re.sub(r"(\.\w+)#\d+$", r"\1", name)  # a token file that went through a spreadsheet
+            name = _NUMBERED.sub(r"\1", with_stray_bytes(name))
         values = (cells.get(column) for column in caption_columns)
         captions = [text for value in values for text in (value if isinstance(value, list) else [value])]
         found.add(f"{unit} {line}", name, captions, split=cells.get("split"))

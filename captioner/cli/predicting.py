@@ -1,0 +1,52 @@
+"""Captioning the references' photos, for `evaluate` and `compare`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from captioner.cli.scoring import SharedOptions
+from captioner.decoding.options import DecodeOptions
+from captioner.runtime.errors import DataError, ImageError
+from captioner.runtime.progress import counted, say, track
+
+if TYPE_CHECKING:
+    from captioner.data.dataset import Example
+    from captioner.inference.captioner import Captioner
+    from captioner.inference.results import Caption
+    from captioner.metrics.alignment import ReferenceSet
+
+
+def with_photos(references: "ReferenceSet", folder: Path) -> "list[Example]":
+    from captioner.data.loading import locate_images
+
+    examples, missing = locate_images(references.wanted, folder)
+    if not examples:
+        raise DataError(f"no image of {references.path} is under {folder} ({missing[0]}); check --images")
+    if missing:
+        say(f"Not found under {folder}: {len(missing):,} of {counted(len(references.wanted), 'image')} ({missing[0]}).")
+    return examples
+
+
+def load(names: list[str], options: SharedOptions) -> "Captioner":
+    DecodeOptions(beam=options.beam)  # a wrong width is refused before torch is imported
+    from captioner import Captioner
+    from captioner.data.images import tune_pillow
+
+    tune_pillow()
+    return Captioner.load(names, device=options.device)
+
+
+def captions(
+    model: "Captioner", examples: "Sequence[Example]", beam: int, title: str = "Captioning"
+) -> "Iterator[tuple[Example, Caption]]":
+    """A photo that can't be read is named and left out."""
+    results = model.try_caption_many([example.path for example in examples if example.path], beam=beam)
+    failures = 0
+    for result, example in zip(track(results, title, len(examples)), examples, strict=True):
+        if isinstance(result, ImageError):
+            say(f"error: {result}")
+            failures += 1
+        else:
+            yield example, result
+    if failures == len(examples):
+        raise ImageError("none of the photos could be read")
