@@ -73,12 +73,14 @@ def caption(
     seed: Annotated[int | None, _decoding("Makes sampling repeatable.", metavar="N")] = None,
 ) -> None:
     """Caption photos and folders. A run that was stopped goes on when the same command is given again."""
+    from captioner.data.images import tune_pillow
     from captioner.examples import example_photos
     from captioner.inference.folder import FolderRun
     from captioner.inference.inputs import Shard, find_inputs
     from captioner.inference.journal import Journal
     from captioner.inference.writers import Destination
 
+    tune_pillow()
     paths = [*(paths or ()), *(example_photos() if examples else ())]
     if not paths:
         raise OptionError("Name a photo or a folder to caption, or pass --examples.")

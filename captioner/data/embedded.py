@@ -11,7 +11,8 @@ from PIL import ExifTags, Image, IptcImagePlugin, PngImagePlugin
 
 from captioner.data import xmp
 from captioner.data.boilerplate import is_boilerplate, is_prose
-from captioner.data.folders import RAW_SUFFIXES
+from captioner.data.image_formats import identify
+from captioner.data.raw import is_raw
 from captioner.data.text import decode_text
 from captioner.data.xmp_packet import Packet
 
@@ -34,7 +35,7 @@ def read_embedded(photo: Path) -> Embedded:
     found = Embedded()
     if photo.is_file():
         with suppress(Exception), photo.open("rb") as file:  # parsers raise all kinds of exception on damage
-            header = _header(file, is_raw=photo.suffix.lower() in RAW_SUFFIXES)
+            header = _header(file, photo.name)
             for read in (_read_xmp, _read_iptc, _read_exif):
                 with suppress(Exception):
                     read(header, found)
@@ -42,20 +43,14 @@ def read_embedded(photo: Path) -> Embedded:
     return found
 
 
-def _header(file: BinaryIO, is_raw: bool) -> Image.Image:
+def _header(file: BinaryIO, name: str) -> Image.Image:
     """An image that holds the file's metadata, if not its pixels."""
-    start = file.read(12)
-    file.seek(0)
-    if start.startswith(b"\x89PNG"):
+    start = file.read(4)
+    if start == b"\x89PNG":
         return _holding(_png_texts(file))
-    if is_raw or start.startswith(b"GIF"):
+    if start == b"GIF8" or is_raw(file, name):
         return _holding(_unknown_container(file))
-    if start[4:8] == b"ftyp" and start[8:11] != b"avi":
-        import pillow_heif
-
-        info = dict(pillow_heif.open_heif(file).info)
-        return _holding(info | {"turns_itself": True})
-    return Image.open(file, formats=("JPEG", "WEBP", "TIFF", "AVIF", "JPEG2000", "BMP", "PPM"))
+    return identify(file, name)
 
 
 def _holding(info: dict[Any, Any]) -> Image.Image:
@@ -79,13 +74,14 @@ def _png_texts(file: BinaryIO) -> dict[Any, Any]:
 
 def _unknown_container(file: BinaryIO) -> dict[str, Any]:
     """Most RAW files start as a TIFF does. In any file, XMP is meant to be found by scanning."""
+    file.seek(0)
     start = file.read(_PACKET_WITHIN)
     packet = _PACKET.match(start, max(0, start.find(b"<x:xmpmeta")))
     tags = Image.Exif()
     with suppress(Exception):
         file.seek(0)
         tags.load_from_fp(file)
-    return {"tags": tags, "xmp": packet[0] if packet else tags.get(Tag.XMLPacket, b""), "turns_itself": True}
+    return {"tags": tags, "xmp": packet[0] if packet else tags.get(Tag.XMLPacket, b"")}
 
 
 def _read_xmp(header: Image.Image, found: Embedded) -> None:
@@ -104,7 +100,10 @@ def _read_iptc(header: Any, found: Embedded) -> None:
 
 def _read_exif(header: Image.Image, found: Embedded) -> None:
     tags = header.info.get("tags") or header.getexif()
-    found.orientation = tags.get(Tag.Orientation, None if header.info.get("turns_itself") else 1)
+    if header.format == "HEIF":  # its reader has turned it, and set the tag to 1
+        found.orientation = header.info.get("original_orientation")
+    else:
+        found.orientation = tags.get(Tag.Orientation, None if "tags" in header.info else 1)
     found.descriptions += filter(None, [header.info.get("Description", "").strip()])  # a PNG's own field
     texts = _decoded(tags.get(Tag.ImageDescription))
     found.has_image_description = any(texts)

@@ -49,3 +49,17 @@ def test_the_model_is_given_the_turned_picture(tmp_path):
     turn(tmp_path / "a.xmp", 6)
     result = run(tmp_path, "--format", "html")
     assert (result.status, result.model.seen) == (0, ["a turned picture"])
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".heic", ".avif", ".webp", ".tif"])
+def test_a_sidecar_that_repeats_the_files_orientation_turns_nothing_twice(tmp_path, suffix):
+    import pillow_heif
+
+    pillow_heif.register_heif_opener()
+    photo, exif = tmp_path / f"a{suffix}", Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (32, 16)).save(photo, exif=exif.tobytes())
+    turn(tmp_path / "a.xmp", 6)
+    assert as_shown(photo) == photo
+    turn(tmp_path / "a.xmp", 3)
+    assert as_shown(photo).size == (32, 16)
