@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -15,17 +15,32 @@ from captioner.decoding.steps import State, Step, time_to_look
 
 
 class Candidates(NamedTuple):
-    """The best continuations of one step, best first; each field is [B, C]."""
+    """The best continuations of one step, best first in each bank; each field is [B, C]."""
 
     parents: Tensor
     tokens: Tensor
-    logprobs: Tensor
+    totals: Tensor  # the whole caption's log-probability
 
     def pick(self, places: Tensor) -> "Candidates":
         return Candidates(*(field.gather(1, places) for field in self))
 
+    @property
+    def logprobs(self) -> Tensor:
+        """The released name of `totals`."""
+        return self.totals
+
 
 Watcher = Callable[[Candidates, Tensor, Tensor], None]  # also: which ended [B, C], and the places of the kept [B, K]
+
+
+class Guide(Protocol):
+    """Ranks captions by more than their probability."""
+
+    def steer(self, log_probs: Tensor, history: Tensor, images: Tensor) -> list[Tensor]:
+        """Scores [b, K, V] to rank the next tokens by, for each bank. Captions compete only within their bank."""
+
+    def judge(self, tokens: Tensor) -> Tensor | None:
+        """Ended captions [B, K, T] -> what is added to their scores [B, K]"""
 
 
 @torch.no_grad()
@@ -39,39 +54,40 @@ def beam_search(
     top: int = 1,
     length_penalty: float = 0.0,
     watch: Watcher | None = None,
+    guide: Guide | None = None,
 ) -> Decoded:
     """The `top` best captions of each image. `constrain` must end every caption within `steps` tokens.
 
-    An image leaves the batch as soon as none of its running captions can overtake its finished ones.
+    An image leaves the batch as soon as none of its running captions is ahead of its finished ones.
     """
     batch, device = len(state.attention), state.attention.device
-    finished = _Finished(batch, top, steps, device)
+    finished = _Finished(batch, max(top, beam) if guide else top, steps, device)
     images = torch.arange(batch, device=device)
     history = torch.full((batch, 1, 1), START, device=device)  # [B, K, 1 + position]
-    logprobs = torch.zeros(batch, 1, device=device)
+    totals = scores = torch.zeros(batch, 1, device=device)  # they differ only under a guide
     for position in range(steps):
         log_probs, state = step(history[..., -1], state)
         constrain(history[..., 1:], log_probs)
-        candidates = _best_continuations(logprobs, log_probs, beam)
-        ends = candidates.tokens == END
-        kept = candidates.logprobs.masked_fill(ends, -math.inf).topk(min(beam, ends.shape[1]))
-        ends[:, beam:] = False  # only an end that made the beam counts, so that a beam of 1 is greedy
+        banks = guide.steer(log_probs, history[..., 1:], images) if guide else [log_probs]
+        choice = _choose([_best_continuations(scores, bank, beam) for bank in banks], beam)
+        candidates = _candidates(choice, totals, log_probs)
         if watch:
-            watch(candidates, ends, kept.indices)
-        ended = candidates.logprobs.masked_fill(~ends, -math.inf)
-        finished.add(images, _extend(history, candidates)[..., 1:], ended, _penalty(position, length_penalty))
+            watch(candidates, choice.ends, choice.kept)
+        ranks = choice.scores.masked_fill(~choice.ends, -math.inf) / _penalty(position, length_penalty)
+        finished.add(images, _extend(history, candidates)[..., 1:], candidates.totals, ranks)
 
-        survivors = candidates.pick(kept.indices)
-        history, logprobs, state = _extend(history, survivors), kept.values, state.select(survivors.parents)
+        survivors = candidates.pick(choice.kept)
+        scores = choice.scores.gather(1, choice.kept).masked_fill_(survivors.tokens == END, -math.inf)
+        history, totals, state = _extend(history, survivors), survivors.totals, state.select(survivors.parents)
         if watch or time_to_look(position, device):  # a watcher must see no step that a CPU would skip
             mildest = max(_penalty(position + 1, length_penalty), _penalty(steps - 1, length_penalty))
-            running = (logprobs[:, 0] / mildest > finished.ranks[images, -1]).nonzero().squeeze(1)
+            running = (scores.amax(1) / mildest > finished.ranks[images, -1]).nonzero().squeeze(1)
             if len(running) == 0:
                 break
             if len(running) < len(images):
-                images, history, logprobs = images[running], history[running], logprobs[running]
+                images, history, totals, scores = (part[running] for part in (images, history, totals, scores))
                 state = state.keep(running)
-    return Decoded(finished.tokens, finished.logprobs)
+    return finished.best(top, guide.judge(finished.tokens) if guide else None)
 
 
 class _Finished:
@@ -79,24 +95,53 @@ class _Finished:
 
     def __init__(self, batch: int, top: int, steps: int, device: torch.device) -> None:
         self.tokens = torch.full((batch, top, steps), PAD, device=device)
-        self.logprobs = torch.full((batch, top), -math.inf, device=device)
-        self.ranks = self.logprobs.clone()  # the log-probabilities under the length penalty
+        self.totals = torch.full((batch, top), -math.inf, device=device)
+        self.ranks = self.totals.clone()  # the scores under the length penalty
 
-    def add(self, images: Tensor, tokens: Tensor, logprobs: Tensor, penalty: float) -> None:
+    def add(self, images: Tensor, tokens: Tensor, totals: Tensor, ranks: Tensor) -> None:
         _, top, steps = self.tokens.shape
         tokens = functional.pad(tokens, (0, steps - tokens.shape[2]), value=PAD)
-        self.ranks[images], best = torch.cat([self.ranks[images], logprobs / penalty], dim=1).topk(top)
-        self.logprobs[images] = torch.cat([self.logprobs[images], logprobs], dim=1).gather(1, best)
+        self.ranks[images], best = torch.cat([self.ranks[images], ranks], dim=1).topk(top)
+        self.totals[images] = torch.cat([self.totals[images], totals], dim=1).gather(1, best)
         self.tokens[images] = torch.cat([self.tokens[images], tokens], dim=1).take_along_dim(best[..., None], dim=1)
 
+    def best(self, top: int, judged: Tensor | None) -> Decoded:
+        ranks = self.ranks if judged is None else self.ranks + judged
+        order = ranks.argsort(dim=1, descending=True, stable=True)[:, :top]
+        totals = self.totals.masked_fill(self.ranks == -math.inf, -math.inf)
+        return Decoded(self.tokens.take_along_dim(order[..., None], dim=1), totals.gather(1, order))
 
-def _best_continuations(logprobs: Tensor, log_probs: Tensor, beam: int) -> Candidates:
-    """Twice the beam, so that a full beam is left even if every caption may end here."""
-    per_parent = log_probs.topk(min(beam + 1, log_probs.shape[2]))  # [B, K, beam + 1]
-    totals = (logprobs[..., None] + per_parent.values).flatten(1)
-    best = totals.topk(min(2 * beam, totals.shape[1]))
+
+class _Choice(NamedTuple):
+    parents: Tensor  # [B, C]
+    tokens: Tensor  # [B, C]
+    scores: Tensor  # [B, C]
+    ends: Tensor  # [B, C]: which candidates are finished captions
+    kept: Tensor  # [B, K]: the places of those that go on
+
+
+def _best_continuations(scores: Tensor, next_scores: Tensor, beam: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Parents, tokens and scores for twice the beam, so that a full beam is left even if every caption may end here."""
+    per_parent = next_scores.topk(min(beam + 1, next_scores.shape[2]))  # [B, K, beam + 1]
+    extended = (scores[..., None] + per_parent.values).flatten(1)
+    best = extended.topk(min(2 * beam, extended.shape[1]))
     parents = best.indices // per_parent.indices.shape[2]
-    return Candidates(parents, per_parent.indices.flatten(1).gather(1, best.indices), best.values)
+    return parents, per_parent.indices.flatten(1).gather(1, best.indices), best.values
+
+
+def _choose(banks: list[tuple[Tensor, Tensor, Tensor]], beam: int) -> _Choice:
+    parents, tokens, scores = (torch.stack(field, dim=1) for field in zip(*banks, strict=True))  # [B, banks, C]
+    ends, size = tokens == END, tokens.shape[2]
+    kept = scores.masked_fill(ends, -math.inf).topk(min(beam, size)).indices
+    kept += size * torch.arange(len(banks), device=kept.device)[:, None]
+    ends[..., beam:] = False  # only an end that made the beam counts, so that a beam of 1 is greedy
+    return _Choice(*(field.flatten(1) for field in (parents, tokens, scores, ends, kept)))
+
+
+def _candidates(choice: _Choice, totals: Tensor, log_probs: Tensor) -> Candidates:
+    steps = log_probs.flatten(1).gather(1, choice.parents * log_probs.shape[2] + choice.tokens)
+    extended = (totals.gather(1, choice.parents) + steps).masked_fill_(choice.scores == -math.inf, -math.inf)
+    return Candidates(choice.parents, choice.tokens, extended)
 
 
 def _extend(history: Tensor, candidates: Candidates) -> Tensor:

@@ -11,26 +11,41 @@ import torch
 from torch import Tensor
 
 from captioner.data.vocabulary import END
+from captioner.decoding.guidance import WordFacts, rarities
+from captioner.decoding.naming import Subjects, holds
 from captioner.decoding.sampling import Decoded
-from captioner.model.attention import Memory
 from captioner.model.config import ConfidenceScale
+from captioner.model.memory import Memory
 
 _QUANTILES = 20
 
 
-def evidence(memory: Memory, decoded: Decoded) -> Tensor:
+def evidence(
+    memory: Memory,
+    decoded: Decoded,
+    facts: WordFacts | None = None,
+    features: Tensor | None = None,
+    subjects: Subjects | None = None,
+) -> Tensor:
     """[B, K, 2]: each caption's support, and its image's detail."""
-    tokens = decoded.tokens  # [B, K, T]
-    seen = (
-        torch.ones_like(tokens)
-        if memory.word_logits is None
-        else memory.word_logits.float().sigmoid().gather(1, tokens.flatten(1)).view_as(tokens)
-    )
-    rarity = (tokens - END).clamp(min=1).log().square()  # ids go by frequency: "a" counts for nothing, "zebra" much
-    fluency = (decoded.logprobs / (tokens >= END).sum(2)).exp()
-    support = fluency * (seen * rarity).sum(2) / rarity.sum(2).clamp(min=1e-6)
+    fluency = (decoded.totals / (decoded.tokens >= END).sum(2)).exp()
+    support = fluency * _expectedness(memory, decoded.tokens, facts, subjects)
     detail = memory.values.float().std(1, correction=0).mean(1, keepdim=True)  # how much the grid's cells differ
     return torch.stack([support, detail.expand_as(support)], dim=2)
+
+
+def _expectedness(memory: Memory, tokens: Tensor, facts: WordFacts | None, subjects: Subjects | None) -> Tensor | float:
+    """[B, K]: how strongly the word predictor expects each caption's words, the rare ones above all."""
+    if memory.word_logits is None:
+        return 1
+    expected = memory.word_logits.float().sigmoid()  # [B, V]
+    size = expected.shape[1]
+    rarity = facts.rarity if facts else rarities(-torch.arange(size, device=tokens.device))
+    known = tokens if subjects is None else subjects.as_fed(tokens, size)
+    seen = expected.gather(1, known.flatten(1)).view_as(tokens)  # [B, K, T]
+    if subjects is not None:
+        seen = torch.where(holds(subjects.ids, tokens), subjects.probability[:, None, None], seen)
+    return (seen * rarity[known]).sum(2) / rarity[known].sum(2).clamp(min=1e-6)
 
 
 def fit_scale(validation: Sequence[Sequence[float]]) -> ConfidenceScale:

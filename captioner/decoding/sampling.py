@@ -15,7 +15,12 @@ Choose = Callable[[Tensor, Tensor, int], Tensor]  # log-probabilities [b, K, V],
 
 class Decoded(NamedTuple):
     tokens: Tensor  # [B, K, T], padded with PAD after END
-    logprobs: Tensor  # [B, K], under the model itself; minus infinity where the constraint allowed no caption
+    totals: Tensor  # [B, K]: log-probabilities under the model itself; minus infinity where no caption was allowed
+
+    @property
+    def logprobs(self) -> Tensor:
+        """The released name of `totals`."""
+        return self.totals
 
 
 def greedy(log_probs: Tensor, images: Tensor, position: int) -> Tensor:
@@ -55,7 +60,7 @@ def roll_out(step: Step, state: State, choose: Choose, constrain: Constraint, *,
     """Grow `count` captions an image for at most `steps` tokens. An image leaves the batch when all have ended."""
     batch, device = len(state.attention), state.attention.device
     tokens = torch.full((batch, count, steps), PAD, device=device)
-    logprobs = torch.zeros(batch, count, device=device)
+    totals = torch.zeros(batch, count, device=device)
     images = torch.arange(batch, device=device)
     last = torch.full((batch, count), START, device=device)
     state = state.select(torch.zeros_like(last))
@@ -65,14 +70,14 @@ def roll_out(step: Step, state: State, choose: Choose, constrain: Constraint, *,
         ended = (last == END) | (last == PAD)
         last = choose(log_probs, images, position).masked_fill_(ended, PAD)
         tokens[images, :, position] = last
-        logprobs.index_add_(0, images, log_probs.gather(2, last[..., None]).squeeze(2).masked_fill_(ended, 0))
+        totals.index_add_(0, images, log_probs.gather(2, last[..., None]).squeeze(2).masked_fill_(ended, 0))
         if time_to_look(position, device):
             running = ((last != END) & (last != PAD)).any(1).nonzero().squeeze(1)
             if len(running) == 0:
                 break
             if len(running) < len(images):
                 images, last, state = images[running], last[running], state.keep(running)
-    return Decoded(tokens, logprobs)
+    return Decoded(tokens, totals)
 
 
 def _nucleus(probs: Tensor, top_p: float) -> Tensor:

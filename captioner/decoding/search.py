@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from captioner.data.vocabulary import Vocabulary
-from captioner.decoding.beam import Watcher, beam_search
+from captioner.decoding.beam import Guide, Watcher, beam_search
 from captioner.decoding.constraints import constraint_for
 from captioner.decoding.options import DecodeOptions
 from captioner.decoding.sampling import Decoded, random_choice, roll_out
@@ -20,17 +20,27 @@ def search(
     *,
     salts: list[int] | None = None,
     watch: Watcher | None = None,
+    guide: Guide | None = None,
 ) -> Decoded:
     """Each image's `options.top` captions: the best first, or samples in the order drawn.
 
     An image's salt joins the seed, so that its samples depend neither on its batch nor on other images' samples.
+    Samples are the model's own, so no guide steers them.
     """
     max_length = options.max_length or max(usual_max_length + len(vocabulary.split(options.prefix)), options.min_length)
     constrain, steps = constraint_for(options, vocabulary, max_length), max_length + 1
     if not options.samples:
         beam, penalty = max(options.beam, options.top), options.length_penalty
         return beam_search(
-            step, state, constrain, beam=beam, steps=steps, top=options.top, length_penalty=penalty, watch=watch
+            step,
+            state,
+            constrain,
+            beam=beam,
+            steps=steps,
+            top=options.top,
+            length_penalty=penalty,
+            watch=watch,
+            guide=guide,
         )
     generators = [
         np.random.default_rng(None if options.seed is None else [options.seed % 2**64, salt])

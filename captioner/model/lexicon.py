@@ -1,14 +1,14 @@
 """What a model's training captions say about its words: how common they are, their case, and which name things."""
 
 from collections import Counter
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
 
 import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from captioner.data.sentences import learn_spellings
-from captioner.data.vocabulary import END, Vocabulary
+from captioner.data.vocabulary import END, UNKNOWN, Vocabulary
 from captioner.runtime.settings import Settings
 
 
@@ -17,12 +17,12 @@ def _words(text: str) -> frozenset[str]:
 
 
 # A noun is known by the company it keeps, so no thing is listed: only what stands before and after one in English.
-_BEFORE_A_NOUN = _words("a an the two three four some several many his her their its of with")
+_BEFORE_A_NOUN = _words("a an the two three four some several many his her their its of with on in wearing")
 _AFTER_A_NOUN = _words(
     "on in at with near by next is are that under behind beside while to from has sits stands sitting standing ."
 )
 _NO_THINGS = _words(
-    "background foreground distance front side top middle center edge air area day time camera view scene picture "
+    "and background foreground distance front side top middle center edge air area day time camera view scene picture "
     "photo image other it them one two three each way lot open close inside outside back end something black white"
 )
 _FEWEST_USES = 5
@@ -44,8 +44,12 @@ def learn_lexicon(captions: Sequence[str], vocabulary: Vocabulary) -> Lexicon:
     encoded = [[*vocabulary.encode(caption), END] for caption in captions]
     counts = np.bincount([token for ids in encoded for token in ids], minlength=len(vocabulary))
     things = _things([vocabulary.words(ids) for ids in encoded])
-    known = tuple(thing for thing in things if all(vocabulary.ids.get(word, 0) > END for word in thing.split()))
-    return Lexicon(counts=tuple(counts.tolist()), spellings=learn_spellings(captions), things=known)
+
+    def is_known(phrase: str) -> bool:
+        return UNKNOWN not in vocabulary.encode(phrase)
+
+    spellings = {name: spelling for name, spelling in learn_spellings(captions).items() if is_known(name)}
+    return Lexicon(counts=tuple(counts.tolist()), spellings=spellings, things=tuple(filter(is_known, things)))
 
 
 def blended(old: Lexicon, old_size: int, new: Lexicon) -> Lexicon:
@@ -59,26 +63,31 @@ def blended(old: Lexicon, old_size: int, new: Lexicon) -> Lexicon:
 
 
 def _things(captions: Sequence[list[str]]) -> list[str]:
-    uses, opened, closed, measures = (Counter[str]() for _ in range(4))
-    pairs = Counter[tuple[str, str]]()
-    for words in captions:
-        pairs.update(pairwise(words))
-        for before, word, after in zip(["", *words], words, [*words[1:], "."], strict=False):
-            uses[word] += 1
-            opened[word] += before in _BEFORE_A_NOUN
-            closed[word] += after in _AFTER_A_NOUN
-            measures[word] += after == "of"  # "a group of" names no thing
+    uses = Counter(chain(*captions))
+    pairs = Counter(pair for words in captions for pair in pairwise([*words, "."]))
+    closing = Counter[str]()
+    for (word, after), count in pairs.items():
+        closing[word] += count * (after in _AFTER_A_NOUN)
     candidates = uses.keys() - _NO_THINGS - _BEFORE_A_NOUN - _AFTER_A_NOUN
-    ends_a_phrase = {
-        word
-        for word in candidates
-        if uses[word] >= _FEWEST_USES and closed[word] > 0.3 * uses[word] and measures[word] < 0.4 * uses[word]
-    }
-    nouns = [word for word in ends_a_phrase if opened[word] > 0.15 * uses[word]]
+    common = [word for word in candidates if uses[word] >= _FEWEST_USES]
+    measures = {word for word in common if pairs[word, "of"] > 0.4 * uses[word]}  # "a group of" names no thing
+    closers = {word for word in common if closing[word] > 0.3 * uses[word]} - measures
+
+    heads = Counter(head for words in captions for head in _heads(words, closers))
+    nouns = {word for word in closers if heads[word] > 0.3 * uses[word]}
     compounds = [
         f"{first} {last}"
         for (first, last), count in pairs.items()
-        if last in ends_a_phrase and first in candidates and opened[first] > 0.3 * uses[first]
-        if count >= 4 * _FEWEST_USES and count > 0.5 * min(uses[first], uses[last]) and not last.endswith("ing")
+        if first in candidates and last in nouns
+        if count >= 4 * _FEWEST_USES and count > 0.5 * min(uses[first], uses[last])
     ]
     return sorted(nouns) + sorted(compounds)
+
+
+def _heads(words: list[str], closers: set[str]) -> Iterator[str]:
+    """The first word that can close each phrase that a word such as "a" has opened."""
+    is_open = False
+    for word in words:
+        if is_open and word in closers:
+            yield word
+        is_open = word in _BEFORE_A_NOUN or (is_open and word not in closers and word not in _AFTER_A_NOUN)

@@ -9,9 +9,9 @@ from torch.nn import functional
 
 from captioner.data.tokenizer import breaks_off, tokenize
 from captioner.data.vocabulary import scoring_units
-from captioner.decoding.confidence import evidence, fit_scale
+from captioner.decoding.confidence import fit_scale
+from captioner.decoding.describing import Describer
 from captioner.decoding.options import DecodeOptions
-from captioner.decoding.search import search
 from captioner.metrics import corpus_scores
 from captioner.model.config import ConfidenceScale
 from captioner.model.folder import Model
@@ -39,7 +39,7 @@ class Validation(NamedTuple):
 def validate(objective: Objective, model: Model, reader: BatchReader, beam: int, ranks: Ranks) -> Validation:
     objective.eval()
     items = ranks.share([Item(index) for index in range(len(reader.examples))])
-    decode = partial(_decode, objective, model, reader, beam, ranks.device)
+    decode = partial(_decode, objective, Describer([model], ranks.device, names=False), reader, beam)
     groups = batched(items, 32 if ranks.device.type == "cpu" else 256)
     outcomes = sorted(ranks.gather([outcome for group in groups for outcome in in_halves(decode, group)]))
     captions = [outcome.words for outcome in outcomes]
@@ -55,18 +55,15 @@ def validate(objective: Objective, model: Model, reader: BatchReader, beam: int,
 
 @torch.no_grad()
 def _decode(
-    objective: Objective, model: Model, reader: BatchReader, beam: int, device: torch.device, items: Sequence[Item]
+    objective: Objective, describer: Describer, reader: BatchReader, beam: int, items: Sequence[Item]
 ) -> list[_Outcome]:
-    batch, decoder = reader.read(items).to(device), model.decoder
-    memory = decoder.remember(objective.features(batch))
-    decoded = search(
-        decoder.step, decoder.start(memory), model.vocabulary, DecodeOptions(beam=beam), model.config.max_length
-    )
-    outputs, targets, packing = decoder.unroll(memory, batch.references)
+    batch, decoder = reader.read(items).to(describer.device), describer.models[0].decoder
+    seen = describer.look([objective.features(batch)])
+    outputs, targets, packing = decoder.unroll(seen.memories[0], batch.references)
     token_losses = functional.cross_entropy(decoder.output(outputs), targets, reduction="none")
-    losses = token_losses.new_zeros(len(items)).index_add_(
-        0, packing.caption // batch.references.tokens.shape[1], token_losses
-    )
-    words = map(model.vocabulary.words, decoded.tokens[:, 0].tolist())
-    numbers = losses, batch.references.lengths.sum(1), evidence(memory, decoded)[:, 0]
-    return list(map(_Outcome, batch.indices, words, *(column.tolist() for column in numbers)))
+    owners = packing.caption // batch.references.tokens.shape[1]
+    losses = token_losses.new_zeros(len(items)).index_add_(0, owners, token_losses).tolist()
+    described = describer.describe(seen, DecodeOptions(beam=beam))
+    words = [describer.vocabulary.words(own.tokens[0]) for own in described]
+    evidence = [own.evidence[0, 0].tolist() for own in described]
+    return list(map(_Outcome, batch.indices, words, losses, batch.references.lengths.sum(1).tolist(), evidence))

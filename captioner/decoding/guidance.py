@@ -1,0 +1,116 @@
+"""Steering beam search by the picture. It changes which caption wins, and never a caption's `logprob`."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from captioner.data.vocabulary import END
+from captioner.decoding.naming import LONGEST_NAME, Subjects, in_two_banks
+from captioner.decoding.options import DecodeOptions
+from captioner.decoding.people import People
+from captioner.model.folder import Model
+from captioner.model.matcher import SHARPNESS
+
+_EXPECTED = 0.2  # a thing that fewer of an image's captions would hold is held back
+_MOST_SUPPORT = 1.0  # nats; or a rare word would win on the slightest evidence
+
+
+class WordFacts:
+    """What guidance and confidence need to know of a model's vocabulary, worked out once."""
+
+    def __init__(self, model: Model, device: torch.device) -> None:
+        vocabulary, self.model = model.vocabulary, model
+        self.frequencies = model.lexicon.frequencies(len(vocabulary))
+        frequencies = torch.from_numpy(self.frequencies).float().to(device)
+        self.usual = frequencies.clamp(1e-6, 1).log()  # [V]: about the log of the word predictor's mean
+        self.rarity = rarities(frequencies)
+        self.people = People(vocabulary, device)
+        self.is_thing = torch.zeros(len(vocabulary), dtype=torch.bool, device=device)
+        self.is_thing[[vocabulary.ids[thing] for thing in model.lexicon.things if thing in vocabulary.ids]] = True
+
+
+def rarities(frequencies: Tensor) -> Tensor:
+    """[V], from each word's rank by frequency: "a" counts for nothing, "zebra" for much."""
+    order = frequencies[END + 1 :].argsort(descending=True, stable=True)
+    return functional.pad((order.argsort() + 1).log().square(), (END + 1, 0))
+
+
+@dataclass(frozen=True)
+class PictureGuide:
+    """A `Guide` for B images."""
+
+    facts: WordFacts
+    features: Tensor  # [B, N, C]
+    first_use: Tensor  # [B, V]: added to a token's score
+    later_use: Tensor  # the same, once the caption holds the token
+    guesses: Tensor | None  # [B, G]: the gendered words to avoid
+    subjects: Subjects | None
+    channel: float  # the weight of log P(image | caption)
+    forced: int  # tokens that the user has chosen
+
+    @classmethod
+    def of(
+        cls,
+        facts: WordFacts,
+        features: Tensor,
+        word_logits: Tensor | None,
+        subjects: Subjects | None,
+        options: DecodeOptions,
+    ) -> "PictureGuide | None":
+        """None where nothing would steer."""
+        model, weights = facts.model, facts.model.config.guidance
+        neutral, specificity = options.neutral, options.specificity
+        channel = (weights.matcher if specificity is None else specificity) if model.matcher else 0
+        if not (neutral or channel or any(weights.model_dump().values())):
+            return None
+        support = doubt = torch.zeros(len(features), len(facts.usual), device=features.device)
+        guesses = None
+        if word_logits is not None:
+            expected = functional.logsigmoid(word_logits.float())
+            support = weights.support * (expected - facts.usual).clamp(max=_MOST_SUPPORT)
+            support[:, : END + 1] = 0
+            doubt = weights.restraint * (expected - math.log(_EXPECTED)).clamp(max=0) * facts.is_thing
+            guesses = facts.people.guesses(expected.exp(), weights.gender) if weights.gender else None
+        if neutral:
+            guesses = torch.ones(len(features), len(facts.people.words), dtype=torch.bool, device=features.device)
+        first_use = support + doubt
+        later_use = support.clamp(max=0) + doubt - weights.repetition * facts.is_thing
+        if subjects is not None:
+            first_use, later_use = (functional.pad(table, (0, LONGEST_NAME)) for table in (first_use, later_use))
+            first_use = first_use.masked_fill(
+                subjects.marks(first_use.shape[1]), 0
+            )  # the word predictor can't know them
+        return cls(
+            facts,
+            features,
+            first_use,
+            later_use,
+            guesses,
+            subjects,
+            channel,
+            len(model.vocabulary.split(options.prefix)),
+        )
+
+    def steer(self, log_probs: Tensor, history: Tensor, images: Tensor) -> list[Tensor]:
+        if history.shape[2] < self.forced:
+            return [log_probs]
+        scores = log_probs + self.first_use[images, None]
+        repeated = self.later_use[images].gather(1, history.flatten(1)).view_as(history)
+        scores.scatter_(2, history, log_probs.gather(2, history) + repeated)
+        if self.guesses is not None:
+            self.facts.people.reword(scores, self.guesses[images])
+            neutral = self.facts.people.neutral_words  # a ban on one of them holds
+            scores[..., neutral] = scores[..., neutral].masked_fill(log_probs[..., neutral] == -math.inf, -math.inf)
+        if self.subjects is None:
+            return [scores]
+        return in_two_banks(scores, history, self.subjects.keep(images), self.facts.model.config.guidance.naming)
+
+    def judge(self, tokens: Tensor) -> Tensor | None:
+        matcher = self.facts.model.matcher
+        if not (matcher and self.channel):
+            return None
+        readable = tokens if self.subjects is None else self.subjects.as_fed(tokens, len(self.facts.usual))
+        return self.channel * SHARPNESS * matcher(readable, self.features)
