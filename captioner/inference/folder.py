@@ -12,6 +12,7 @@ from captioner.data.orientation import as_shown
 from captioner.inference.formats import Row
 from captioner.inference.inputs import Inputs, Photo, Shard, describe_unsupported
 from captioner.inference.journal import Journal
+from captioner.inference.prepending import prepended
 from captioner.inference.results import Caption
 from captioner.inference.writers import CaptionKept, SidecarError, Writer
 from captioner.runtime.errors import ImageError
@@ -53,6 +54,7 @@ class FolderRun:
     journal: Journal | None = None  # given if photos that already have a caption are to be done again
     summary: Summary = field(default_factory=Summary)
     language: str = ""  # of the captions, if one was chosen
+    one_sentence: bool = False  # whether the captions have a capital that `prepend` may take from them
 
     def caption(self, inputs: Inputs) -> None:
         self.summary.unsupported = inputs.unsupported
@@ -102,7 +104,7 @@ class FolderRun:
 
     def _row(self, photo: Photo, caption: Caption, image: ImageSource) -> Row:
         def text(caption: Caption) -> str:
-            return " ".join(f"{self.prepend} {caption.text}".split())
+            return prepended(self.prepend, caption.text, one_sentence=self.one_sentence)
 
         return Row(
             file_name=Path(photo.path).as_posix(),

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from captioner.data.tables import HEADER_WITHIN, Header, find_header
+from captioner.data.tables import HEADER_WITHIN, Header, find_header, with_stray_bytes
 from captioner.data.text import column_name
 from captioner.inference.formats.base import Format, Piece, Row, has_own_keywords, is_cut
 
@@ -16,7 +16,6 @@ _WITH_KEYWORDS = (*COLUMNS[:-1], "keywords", COLUMNS[-1])
 _OURS = {column_name(column): column for column in _WITH_KEYWORDS}
 _FRAGILE_NAME = re.compile(r"[=+\-@\s]|[^/].*\s\Z", re.DOTALL)
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
-_ESCAPED_BYTE = re.compile(r"\\u(dc[89a-f][0-9a-f])")
 
 
 class Table(Format):
@@ -112,8 +111,7 @@ class Table(Format):
                 raise ValueError(f"a quote is out of place in the row that starts {first[:40]!r}") from None
             if not taken[-1].endswith(("\n", "\r")) and not self._is_whole(cells):
                 return
-            name = dict(zip(self._columns, cells, strict=False)).get("file_name", "")
-            name = _ESCAPED_BYTE.sub(lambda match: chr(int(match[1], 16)), name)
+            name = with_stray_bytes(dict(zip(self._columns, cells, strict=False)).get("file_name", ""))
             yield Piece("".join(taken), (name if name.startswith(("./", "/")) else name.strip()) or None)
 
     def _is_whole(self, cells: list[str]) -> bool:
