@@ -2,13 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from captioner.runtime.settings import Settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Probability = Annotated[float, Field(ge=0, lt=1)]
+ImageSize = Annotated[int, Field(ge=16, le=2048)]
+Stages = Annotated[int, Field(ge=1, le=4)]
+Width = Annotated[int, Field(ge=1, le=2**14)]
 
 
 class EncoderSettings(Settings):
@@ -16,8 +19,8 @@ class EncoderSettings(Settings):
 
     name: str = "resnet50.a1_in1k"  # any timm CNN
     weights: str | None = None  # a local file to use instead of the Hub's
-    image_size: Annotated[int, Field(ge=16, le=2048)] | None = None  # timm's by default
-    stages: Annotated[int, Field(ge=1, le=4)] = 1  # how many of the CNN's last stages give features
+    image_size: ImageSize | None = None  # timm's by default
+    stages: Stages = 1  # how many of the CNN's last stages give features
 
 
 class EncoderConfig(Settings):
@@ -26,18 +29,18 @@ class EncoderConfig(Settings):
     name: str
     weights: str | None
     fingerprint: str  # of the pretrained weights
-    image_size: PositiveInt
+    image_size: ImageSize
     mean: tuple[float, ...]
-    std: tuple[float, ...]
-    stages: PositiveInt
-    grid: PositiveInt  # cells along each side of the feature map
-    channels: PositiveInt
+    std: tuple[PositiveFloat, ...]
+    stages: Stages
+    grid: Annotated[int, Field(ge=1, le=512)]  # cells along each side of the feature map
+    channels: Annotated[int, Field(ge=1, le=2**16)]
     int8: dict[str, tuple[float, float]] = Field(default={})  # the calibration: each activation's range
 
 
 class DecoderConfig(Settings):
-    width: PositiveInt = 384
-    layers: PositiveInt = 1
+    width: Width = 384
+    layers: Annotated[int, Field(ge=1, le=64)] = 1
     attention: Literal["bilinear", "additive", "none"] = "bilinear"
     tied_embeddings: bool = True
     dropout: Probability = 0.4
@@ -48,7 +51,7 @@ class DecoderConfig(Settings):
 
 
 class MatcherConfig(Settings):
-    width: PositiveInt = 256
+    width: Width = 256
     dropout: Probability = 0.3
 
 
@@ -76,7 +79,7 @@ class ModelConfig(Settings):
     further_encoders: tuple[EncoderConfig, ...] = ()  # on the first one's grid; their channels follow its own
     decoder: DecoderConfig
     matcher: MatcherConfig | None = None
-    max_length: PositiveInt  # tokens in a caption, without its end token
+    max_length: Annotated[int, Field(ge=1, le=512)]  # tokens in a caption, without its end token
     guidance: Guidance = Guidance()
     confidence: ConfidenceScale = ConfidenceScale()
 

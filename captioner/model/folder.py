@@ -1,29 +1,46 @@
 """A model, and the one folder that holds it. Nothing is pickled."""
 
 import json
+import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-import torch
 from pydantic import ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from captioner.data.vocabulary import VOCABULARY_FILES, Vocabulary, load_vocabulary
+from captioner.data.vocabulary import END, SPECIAL_TOKENS, VOCABULARY_FILES, Vocabulary, load_vocabulary
+from captioner.model.checksums import (
+    CHECKED_FILES,
+    CHECKSUMS_FILE,
+    LEXICON_FILE,
+    WEIGHTS_FILE,
+    read_checksums,
+    verify_checksums,
+    write_checksums,
+)
 from captioner.model.config import FORMAT_VERSION, ModelConfig
 from captioner.model.decoder import Decoder
-from captioner.model.hub import hub_file
+from captioner.model.hub import HUB_ID, hub_folder
 from captioner.model.lexicon import Lexicon
 from captioner.model.matcher import Matcher
-from captioner.model.migration import current_name
+from captioner.model.weights import Bits, check_fit, fill, own_weights, pack, shapes_only, unpack
 from captioner.runtime.errors import ModelError
-from captioner.runtime.files import atomic_folder
+from captioner.runtime.files import atomic_folder, whole_folder
 from captioner.runtime.settings import explain
 
 BUNDLED_FOLDER = Path(__file__).parent.parent / "pretrained"
 BUNDLED_NAMES = ("default", "cross-entropy")
+REFRESH_VARIABLE = "CAPTIONER_REFRESH"
+
+CONFIG_FILE, CARD_FILE = "config.json", "README.md"
+_NEEDED_FILES = (CONFIG_FILE, CHECKSUMS_FILE, *CHECKED_FILES)
+MODEL_FILES = (*_NEEDED_FILES, CARD_FILE)  # anything else in a model's folder is its user's
+_TUNED = "encoder."
 
 
 @dataclass(frozen=True)
@@ -46,72 +63,105 @@ class Model:
         return nn.ModuleDict({"decoder": self.decoder} | ({"matcher": self.matcher} if self.matcher else {}))
 
 
-def save_model(model: Model, folder: Path, card: str, *, half: bool = False) -> None:
-    weights = _own_weights(model.parts())
-    weights |= {f"encoder.{name}": weight for name, weight in model.tuned.items()}
-    dtype = torch.float16 if half else torch.float32
-    weights = {name: weight.detach().to("cpu", dtype).contiguous() for name, weight in weights.items()}
-    with atomic_folder(folder) as temporary:
-        (temporary / "config.json").write_text(model.config.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        (temporary / "model.safetensors").write_bytes(save(weights))
-        (temporary / "README.md").write_text(card, encoding="utf-8")
-        (temporary / "lexicon.json").write_text(model.lexicon.model_dump_json() + "\n", encoding="utf-8")
+def save_model(model: Model, folder: Path, card: str, *, half: bool = False, bits: Bits = 32) -> None:
+    """`bits=8` stores matrices as integers with a scale for each row. `half` is `bits=16`."""
+    weights = own_weights(model.parts()) | {_TUNED + name: weight for name, weight in model.tuned.items()}
+    config = model.config.model_copy(update={"format_version": FORMAT_VERSION})
+    with atomic_folder(folder, MODEL_FILES) as temporary:
+        (temporary / CONFIG_FILE).write_text(config.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        (temporary / WEIGHTS_FILE).write_bytes(pack(weights, 16 if half and bits == 32 else bits))
+        (temporary / CARD_FILE).write_text(card, encoding="utf-8")
+        (temporary / LEXICON_FILE).write_text(model.lexicon.model_dump_json() + "\n", encoding="utf-8")
         model.vocabulary.save(temporary)
+        write_checksums(temporary)
 
 
 def load_model(source: str | Path) -> Model:
     """From a bundled model's name, a folder or a Hub id; on the CPU, ready to decode."""
     folder = find_model(source)
-    try:
-        return _read(folder)
-    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
-        reason = f"config.json: {explain(error)}" if isinstance(error, ValidationError) else error
-        raise ModelError(f"The model folder {folder} is damaged ({reason}). Copy or train it again.") from None
+    with reading(folder) as fields:
+        config, vocabulary = ModelConfig.model_validate(fields), read_vocabulary(folder)
+        lexicon, weights = read_lexicon(folder, vocabulary), read_weights(folder)
+        tuned = {name.removeprefix(_TUNED): weights.pop(name) for name in list(weights) if name.startswith(_TUNED)}
+        with shapes_only():
+            outline = Model.untrained(config, vocabulary)
+        check_fit(outline.parts(), weights)
+    model = replace(Model.untrained(config, vocabulary), tuned=tuned, lexicon=lexicon)
+    fill(model.parts().eval(), weights)
+    return model
 
 
 def find_model(source: str | Path) -> Path:
     if source in BUNDLED_NAMES:
         return BUNDLED_FOLDER / source
     folder = Path(source).expanduser()
-    if (folder / "config.json").is_file():
-        return folder
-    if (folder / "model" / "config.json").is_file():  # a training run
-        return folder / "model"
+    for candidate in map(whole_folder, (folder, folder / "model")):  # the second is a training run's
+        if (candidate / CONFIG_FILE).is_file():
+            return candidate
     if folder.exists():
         raise ModelError(f"{folder} is no model folder: it has no config.json. Give a run's `model` folder.")
     remedy = f"Give a model folder, a Hub id, or one of: {', '.join(BUNDLED_NAMES)}."
-    if isinstance(source, str) and re.fullmatch(r"\w[\w.-]*/[\w.-]+", source) and not folder.parent.exists():
+    if isinstance(source, str) and re.fullmatch(HUB_ID, source) and not Path(folder.parts[0]).exists():
         try:
-            return hub_file(source, "model.safetensors", ("config.json", "lexicon.json", *VOCABULARY_FILES)).parent
+            refresh = os.environ.get(REFRESH_VARIABLE, "") not in ("", "0")
+            return hub_folder(source, _NEEDED_FILES, _has_its_files, refresh=refresh)
         except ModelError as error:
             raise ModelError(f"There is no model {source}, here or on the Hub. {error} {remedy}") from None
     raise ModelError(f"There is no model {source}. {remedy}")
 
 
-def _read(folder: Path) -> Model:
-    fields = dict(json.loads((folder / "config.json").read_bytes()))
-    if fields.get("format_version", 0) > FORMAT_VERSION:
-        raise ModelError(
-            f"{folder} has model format {fields['format_version']}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade captioner."
-        )
-    model = Model.untrained(ModelConfig.model_validate(fields), load_vocabulary(folder))
-    if (folder / "lexicon.json").exists():
-        model = replace(model, lexicon=Lexicon.model_validate_json((folder / "lexicon.json").read_bytes()))
-    weights = {current_name(name): weight for name, weight in load((folder / "model.safetensors").read_bytes()).items()}
-    with torch.no_grad():
-        for name, weight in _own_weights(model.parts()).items():
-            stored = weights.pop(name, None)
-            if stored is None or stored.shape != weight.shape or not stored.isfinite().all():
-                raise ValueError(f"{name} in model.safetensors doesn't fit config.json and the vocabulary")
-            weight.copy_(stored)
-    if any(not name.startswith("encoder.") for name in weights):
-        raise ValueError("model.safetensors holds more than config.json describes")
-    model.tuned.update({name.removeprefix("encoder."): weight.float() for name, weight in weights.items()})
-    model.parts().eval()
-    return model
+@contextmanager
+def reading(folder: Path) -> Iterator[dict[str, Any]]:
+    """Check a folder's format and checksums, and yield its config's fields. What the block can't read is damage."""
+    try:
+        fields = _config_fields(folder)
+        if fields["format_version"] > FORMAT_VERSION:
+            raise ModelError(
+                f"{folder} has model format {fields['format_version']}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade captioner."
+            )
+        if fields["format_version"] > 1:
+            verify_checksums(folder)
+        yield fields | {"format_version": FORMAT_VERSION}
+    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+        reason = f"{CONFIG_FILE}: {explain(error)}" if isinstance(error, ValidationError) else str(error)
+        newer = " If a later release made it, upgrade captioner." if "unknown key" in reason else ""
+        raise ModelError(f"The model folder {folder} is damaged ({reason}). Copy or train it again.{newer}") from None
 
 
-def _own_weights(module: nn.Module) -> dict[str, Tensor]:
-    """Unlike `state_dict`, this names a tied weight once."""
-    return {**dict(module.named_parameters()), **dict(module.named_buffers())}
+def read_vocabulary(folder: Path) -> Vocabulary:
+    vocabulary = load_vocabulary(folder)
+    if vocabulary.tokens[END : END + 1] != SPECIAL_TOKENS[END:]:  # format 1 has no checksum to tell
+        raise ValueError("the vocabulary doesn't begin with its special tokens; a token's place in it is its id")
+    return vocabulary
+
+
+def read_lexicon(folder: Path, vocabulary: Vocabulary) -> Lexicon:
+    if not (folder / LEXICON_FILE).exists():
+        return Lexicon()
+    try:
+        lexicon = Lexicon.model_validate(json.loads((folder / LEXICON_FILE).read_bytes()))
+    except ValidationError as error:
+        raise ValueError(f"{LEXICON_FILE}: {explain(error)}") from None
+    if len(lexicon.counts) not in (0, len(vocabulary)):
+        raise ValueError(f"{LEXICON_FILE} doesn't fit the vocabulary")
+    return lexicon
+
+
+def read_weights(folder: Path) -> dict[str, Tensor]:
+    return unpack((folder / WEIGHTS_FILE).read_bytes())
+
+
+def _config_fields(folder: Path) -> dict[str, Any]:
+    return {"format_version": 1} | dict(json.loads((folder / CONFIG_FILE).read_bytes()))
+
+
+def _has_its_files(folder: Path) -> bool:
+    """Whether a download left nothing out. A newer format's files aren't known, and its config is enough to say so."""
+    try:
+        version = _config_fields(folder)["format_version"]
+        if version == 1:
+            return (folder / WEIGHTS_FILE).is_file() and any((folder / name).is_file() for name in VOCABULARY_FILES)
+        return version > FORMAT_VERSION or all((folder / name).is_file() for name in read_checksums(folder))
+    except (OSError, ValueError, TypeError):
+        return False

@@ -1,11 +1,14 @@
 """Writes that leave the old file or the new one, never half of either; and where caches live."""
 
+import ctypes
+import errno
 import os
 import shutil
+import sys
 import tempfile
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -27,8 +30,7 @@ def atomic_file(path: Path) -> Iterator[Path]:
     temporary = _hidden_sibling(path)
     try:
         yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
+        _sync(temporary)
         if path.exists():
             _copy_access(path, temporary)
         temporary.replace(path)
@@ -63,18 +65,38 @@ def check_writable(folder: Path) -> None:
 
 
 @contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """Yield an empty folder to fill, which replaces `path` if the block succeeds."""
-    temporary, previous = _hidden_sibling(path), _hidden_sibling(path)
+def atomic_folder(path: Path, ours: Collection[str] | None = None) -> Iterator[Path]:
+    """Yield an empty folder to fill, which replaces `path` if the block succeeds. A link stays a link.
+
+    `ours` names all that we ever write there. Whatever else the old folder holds is its user's, and moves to the new.
+    After a kill, `whole_folder(path)` is the old folder or the new one, and the next write tidies up.
+    """
+    path = Path(os.path.realpath(path))
+    _tidy_up(path, ours)
+    temporary = _hidden_sibling(path)
     temporary.mkdir(parents=True)
     try:
         yield temporary
-        if path.exists():
-            path.rename(previous)
-        temporary.rename(path)
-        shutil.rmtree(previous, ignore_errors=True)
+        for written in (*temporary.rglob("*"), temporary):
+            _sync(written)
+        if not path.exists():
+            temporary.rename(path)
+        elif not path.is_dir():
+            raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), str(path))
+        elif not _exchange(temporary, path):
+            path.rename(_set_aside(path))
+            temporary.rename(path)
+        _sync(path.parent)
     finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+        _tidy_up(path, ours)
+
+
+def whole_folder(path: Path) -> Path:
+    """`path`, or where its content waits if `atomic_folder` is, or was killed, between its two renames."""
+    if path.exists():
+        return path
+    previous = _set_aside(Path(os.path.realpath(path)))
+    return previous if previous.is_dir() else path
 
 
 def write_cache_entry(path: Path, data: bytes) -> None:
@@ -113,6 +135,44 @@ def _copy_access(old: Path, new: Path) -> None:
     with suppress(OSError):
         shutil.copystat(old, new)  # with access lists and extended attributes
         os.utime(new)  # but not the old time: photo libraries and backups go by it
+
+
+def _sync(path: Path) -> None:
+    if path.is_file():
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+        return
+    with suppress(OSError):  # Windows and some network file systems can't sync a folder
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system can: Linux, on a local file system."""
+    rename = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
+    at_cwd, exchange = -100, 2
+    return rename is not None and rename(at_cwd, os.fsencode(first), at_cwd, os.fsencode(second), exchange) == 0
+
+
+def _tidy_up(path: Path, ours: Collection[str] | None) -> None:
+    """Put back a folder that was set aside but not replaced, and clear away replaced and unfinished ones."""
+    if whole_folder(path) != path:
+        _set_aside(path).rename(path)
+    for leftover in list(path.parent.glob(f"{_temporary_prefix(path)}*.tmp")):
+        with suppress(OSError):  # then it stays, with all that couldn't be moved
+            for entry in list(leftover.iterdir()):
+                if ours is not None and entry.name not in ours:
+                    if os.path.lexists(path / entry.name):
+                        raise FileExistsError
+                    entry.rename(path / entry.name)
+            shutil.rmtree(leftover)
+
+
+def _set_aside(path: Path) -> Path:
+    return path.with_name(f"{_temporary_prefix(path)}previous.tmp")
 
 
 def _hidden_sibling(path: Path) -> Path:
