@@ -10,7 +10,7 @@ encoder: {stages: 2}
 decoder: {dropout: 0.2, feature_dropout: 0.15, readout: true, word_in_query: true}
 stages:
   - name: cross-entropy
-    epochs: 5
+    epochs: 4
     batch_size: 48
     rate: 2e-3
     schedule: cosine
