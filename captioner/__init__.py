@@ -7,9 +7,10 @@ if TYPE_CHECKING:
     from captioner.decoding.options import DecodeOptions
     from captioner.inference.captioner import Captioner
     from captioner.inference.results import Caption
+    from captioner.inference.search import Searcher
     from captioner.runtime.errors import CaptionerError, ImageError
 
-__all__ = ["Caption", "Captioner", "CaptionerError", "DecodeOptions", "ImageError"]
+__all__ = ["Caption", "Captioner", "CaptionerError", "DecodeOptions", "ImageError", "Searcher"]
 
 _MODULES = {
     "Caption": "inference.results",
@@ -17,6 +18,7 @@ _MODULES = {
     "CaptionerError": "runtime.errors",
     "DecodeOptions": "decoding.options",
     "ImageError": "runtime.errors",
+    "Searcher": "inference.search",
 }
 
 

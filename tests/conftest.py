@@ -64,3 +64,14 @@ def tiny_model(toy_run):
 @pytest.fixture(scope="session")
 def other_tiny_model(toy_run):
     return toy_run / "stages" / "cross-entropy" / "model"
+
+
+@pytest.fixture(scope="session")
+def matching_model(tiny_model, toy_data, tmp_path_factory):
+    """`tiny_model` with a matcher."""
+    from captioner.training.recipe import Recipe
+    from captioner.training.train import train
+
+    stage = {"objective": "matching", "epochs": 20, "batch_size": 16, "rate": 1e-2, "matcher": {"width": 16}}
+    fields = {"data": {"root": str(toy_data)}, "stages": [stage], "validation": {"every": 99}, "device": "cpu"}
+    return train(Recipe(output=str(tmp_path_factory.mktemp("matching")), start_from=str(tiny_model), **fields))

@@ -15,12 +15,14 @@ def train(
     ] = None,
 ) -> None:
     """Train a model. The same command resumes a run that was stopped."""
+    from captioner.data.images import tune_pillow
     from captioner.training.recipe_files import load_recipe
 
     settings = load_recipe(recipe, overrides or ())
     from captioner.training import train as training  # after the recipe, so that a mistake shows before torch loads
 
     keep_freed_memory()
+    tune_pillow()
     try:
         training.train(settings)
     except KeyboardInterrupt:

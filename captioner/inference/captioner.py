@@ -1,27 +1,24 @@
 """The Python API."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from captioner.decoding.describing import Describer, Seen
 from captioner.decoding.options import DecodeOptions
-from captioner.inference.encoding import EncodedImage, Encoders, Image, LoadedImage, Precision
+from captioner.inference.encoding import EncodedImage, Encoders, Image, Precision
 from captioner.inference.explaining import record_into, score_tokens
 from captioner.inference.results import BeamCandidate, Caption, ScoredToken
 from captioner.inference.wording import caption_of
 from captioner.model.folder import Model, load_model
 from captioner.model.speed import fitted_to
-from captioner.runtime.devices import choose_device, in_halves
+from captioner.runtime.devices import choose_device
 from captioner.runtime.errors import ImageError, ModelError, OptionError
-from captioner.runtime.prefetch import batched, prefetch
 
 __all__ = ["Captioner", "EncodedImage", "Image"]
-
-Result = TypeVar("Result")
 
 _BATCH_SIZE = {"cpu": 32, "cuda": 128, "mps": 32}
 _MAX_ROWS = 1024  # captions under way at once, which bounds the memory of a wide beam
@@ -77,10 +74,12 @@ class Captioner:
     ) -> Iterator[Caption | ImageError]:
         """Like `caption_many`, but a bad image gives its error as the result, and the rest go on."""
         settings = DecodeOptions.of(options)
+        if isinstance(images, str | bytes | Path):
+            raise OptionError("caption_many takes a list of images. For one image, call caption.")
         size = batch_size or min(_BATCH_SIZE[self.device.type], _MAX_ROWS // max(settings.beam, settings.top))
         if batch_size is not None and batch_size < 1:
             raise OptionError(f"batch_size is {batch_size}, but must be 1 or more.")
-        yield from self._try_many(partial(self._caption, settings), images, size)
+        yield from self._encoders.try_map(partial(self._caption, settings), images, size)
 
     def encode(self, image: Image) -> EncodedImage:
         return self._encoders.encode([self._encoders.load(image)])[0]
@@ -105,22 +104,6 @@ class Captioner:
         [described] = self._describer.describe(seen, settings, watch=watch)
         caption_of(described, (), self.models, settings)  # refuses options that no caption can meet
         return steps
-
-    def _try_many(
-        self, work: Callable[[Sequence[EncodedImage]], list[Result]], images: Iterable[Image], size: int
-    ) -> Iterator[Result | ImageError]:
-        if isinstance(images, str | bytes | Path):
-            raise OptionError("caption_many takes a list of images. For one image, call caption.")
-        for batch in batched(prefetch(self._try_load, images, threads=torch.get_num_threads(), ahead=size), size):
-            readable = [image for image in batch if not isinstance(image, ImageError)]
-            results = iter(in_halves(lambda some: work(self._encoders.encode(some)), readable) if readable else ())
-            yield from (image if isinstance(image, ImageError) else next(results) for image in batch)
-
-    def _try_load(self, image: Image) -> LoadedImage | EncodedImage | ImageError:
-        try:
-            return self._encoders.load(image)
-        except ImageError as error:
-            return error
 
     def _remember(self, images: Sequence[EncodedImage]) -> Seen:
         return self._describer.look(self._encoders.features(images))

@@ -1,9 +1,9 @@
 """From images to the features that each member of an ensemble reads."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, TypeVar, get_args
 
 import torch
 from torch import Tensor
@@ -11,9 +11,12 @@ from torch import Tensor
 from captioner.data.images import ImageSource, load_pixels
 from captioner.model.folder import Model
 from captioner.model.frozen import FrozenEncoder, Pixels, can_quantise
-from captioner.runtime.errors import ModelError, OptionError
+from captioner.runtime.devices import in_halves
+from captioner.runtime.errors import ImageError, ModelError, OptionError
+from captioner.runtime.prefetch import batched, prefetch
 
 Precision = Literal["auto", "fp32", "int8"]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,6 @@ class Encoders:
     """Members share an encoder where they can."""
 
     def __init__(self, models: Sequence[Model], device: torch.device, precision: Precision) -> None:
-        if precision not in get_args(Precision):
-            raise OptionError(f"There is no precision '{precision}'. Choose auto, fp32 or int8.")
         members = [_encoders_of(model, device, precision) for model in models]
         self._device = device
         self._keys = [[encoder.key for encoder in own] for own in members]
@@ -68,13 +69,35 @@ class Encoders:
 
         return [encoded(image) if isinstance(image, LoadedImage) else image for image in images]
 
+    def try_map(
+        self, work: Callable[[Sequence[EncodedImage]], list[Result]], images: Iterable[Image], size: int
+    ) -> Iterator[Result | ImageError]:
+        """`work` on batches of encoded images: lazily, in order, and with its error in a bad image's place."""
+        for batch in batched(prefetch(self._try_load, images, threads=torch.get_num_threads(), ahead=size), size):
+            readable = [image for image in batch if not isinstance(image, ImageError)]
+            results = iter(in_halves(lambda some: work(self.encode(some)), readable) if readable else ())
+            yield from (image if isinstance(image, ImageError) else next(results) for image in batch)
+
     def features(self, images: Sequence[EncodedImage]) -> list[Tensor]:
         """[B, N, C] for each member, on the device."""
         grids = {key: torch.stack([image.features[key] for image in images]).to(self._device) for key in self._encoders}
         return [torch.cat([grids[key] for key in own], dim=2) if own[1:] else grids[own[0]] for own in self._keys]
 
+    def _try_load(self, image: Image) -> LoadedImage | EncodedImage | ImageError:
+        try:
+            return self.load(image)
+        except ImageError as error:
+            return error
+
+
+def keys_of(model: Model, device: torch.device, precision: Precision) -> list[str]:
+    """Its encoders' keys, without loading them."""
+    return [encoder.key for encoder in _encoders_of(model, device, precision)]
+
 
 def _encoders_of(model: Model, device: torch.device, precision: Precision) -> list[FrozenEncoder]:
+    if precision not in get_args(Precision):
+        raise OptionError(f"There is no precision '{precision}'. Choose auto, fp32 or int8.")
     first, *further = model.config.encoders
     has_int8 = can_quantise(first, model.tuned)
     if precision == "int8" and not has_int8:
