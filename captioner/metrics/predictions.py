@@ -124,7 +124,7 @@ def _json_rows(path: Path, document: Any) -> list[Record]:
 def _table_rows(path: Path, lines: list[str]) -> Iterable[Record]:
     header, listing = find_header(lines, _names_the_columns), listing_header(lines)
     if listing and outranks(listing, header):
-        yield from read_listing(lines, listing)
+        yield from read_listing(path, lines, listing)
         return
     if not header and is_token_file(lines):
         raise DataError(f"{path} is a Flickr token file of references, not predictions; {SWAPPED}")

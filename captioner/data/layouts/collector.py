@@ -53,4 +53,4 @@ def _tidy(caption: object) -> str:
     if not isinstance(caption, str):
         return ""
     # JSON can spell half of an emoji, which could never be written out again.
-    return " ".join(caption.encode(errors="ignore").decode().split())
+    return " ".join(caption.encode(errors="ignore").decode().replace("\0", "").split())

@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 
 from captioner.data.names import is_photo_name
-from captioner.data.tables import DELIMITERS, HEADER_WITHIN, Header, read_rows
-from captioner.data.text import Record
+from captioner.data.tables import DELIMITERS, HEADER_WITHIN, OVERFULL, Header, read_rows
+from captioner.data.text import LayoutError, Record
 from captioner.data.unspaced import UNSPACED
 
 _SEPARATOR = re.compile(f"[{DELIMITERS}] ?")
 _JSON_NAME = re.compile(r'("(?:[^"\\]|\\.)*")\t(?!")')  # a spreadsheet that quotes names would quote the caption too
-_DOUBTFUL = re.compile(rf"(?:^|{_SEPARATOR.pattern})\(doubtful\)$")
+_DOUBTFUL = re.compile(rf"(?:^|{_SEPARATOR.pattern})\(doubtful\)$", re.IGNORECASE)
 _LONGEST_NAME = 4096
 
 
@@ -33,19 +34,24 @@ def outranks(listing: Header | None, header: Header | None) -> bool:
     return bool(listing and (not header or listing.delimiter == "\t" != header.delimiter))
 
 
-def read_listing(lines: Sequence[str], header: Header) -> Iterator[Record]:
+def read_listing(path: Path, lines: Sequence[str], header: Header) -> Iterator[Record]:
     """Without what is printed beside a caption: "(doubtful)", and the indented runners-up and keywords."""
     for line, cells in read_rows(lines, header):
-        if lines[line - 1].startswith("\t"):
+        if not cells["image"] or lines[line - 1].startswith("\t"):
             continue
         if quoted := _JSON_NAME.match(lines[line - 1]):
             with suppress(ValueError):
                 cells["image"] = json.loads(quoted[1])
-        yield Record(line, cells | {"caption": _DOUBTFUL.sub("", cells.get("caption", ""))})
+        caption = _DOUBTFUL.sub("", cells.get("caption", ""))
+        if OVERFULL in cells and header.delimiter == "\t":  # unlike a comma, a tab is no part of a caption
+            caption, _, further = caption.partition("\t")
+            if any(map(str.isalpha, further)):
+                raise LayoutError(f"{path}, line {line}: there are several columns of text; name them in a header")
+        yield Record(line, cells | {"caption": caption})
 
 
 def holds_prose(lines: Sequence[str], header: Header) -> bool:
     """Whether the second column holds captions, and not labels, numbers or further names."""
-    rows = islice(read_listing(lines, header), HEADER_WITHIN)
-    cells = (row.cells["caption"].partition(header.delimiter)[0] for row in rows)
-    return any(" " in first or UNSPACED.search(first) for first in cells)
+    rows = islice(read_rows(lines, header), HEADER_WITHIN)
+    cells = (row.cells.get("caption", "").partition(header.delimiter)[0] for row in rows)
+    return any(" " in cell or UNSPACED.search(cell) for cell in cells)

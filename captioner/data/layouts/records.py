@@ -46,7 +46,7 @@ def assumed_header(path: Path, lines: Sequence[str]) -> Header:
 def read_table(path: Path, lines: Sequence[str], header: Header) -> Dataset:
     captions = _caption_columns(header.names)
     refuse_repeats(path, header, [_image_column(header.names), *captions, "split"])
-    rows = read_rows(lines, header) if header.line else read_listing(lines, header)
+    rows = read_rows(lines, header) if header.line else read_listing(path, lines, header)
     return _collect(path, "table", (_unguarded(row, captions) for row in rows), header.names, "line")
 
 
