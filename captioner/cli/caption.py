@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from captioner.cli.options import BeamOption, DeviceOption, ModelOption
+from captioner.cli.options import BeamOption, DeviceOption, ModelOption, PrecisionOption
 from captioner.decoding.options import DecodeOptions
 from captioner.runtime.errors import OptionError
 from captioner.runtime.interrupts import deferred_interrupts
@@ -39,6 +39,7 @@ def caption(
     raw: Annotated[bool, typer.Option("--raw", help="Read the camera RAW files in folders too.")] = False,
     model: ModelOption = None,
     device: DeviceOption = "auto",
+    precision: PrecisionOption = "auto",
     batch_size: Annotated[int | None, typer.Option(min=1, metavar="N", help="Photos to caption at a time.")] = None,
     shard: Annotated[str, typer.Option(metavar="I/N", help="Do only part I of N, counting from 0.")] = "0/1",
     output: Annotated[
@@ -57,6 +58,11 @@ def caption(
     prepend: Annotated[str, _output("Fixed text to put before every caption.", metavar="TEXT")] = "",
     extension: Annotated[str | None, _output("Of text sidecars, in place of .txt.", metavar=".EXT")] = None,
     keep_extension: Annotated[bool, _output("Name sidecars a.jpg.txt, not a.txt.", "--keep-extension")] = False,
+    sentence: Annotated[
+        bool, _decoding("Write a capital, a full stop, and names in their case.", "--sentence")
+    ] = False,
+    keywords: Annotated[int, _decoding("Also list up to N things that are in the photo.", metavar="N")] = 0,
+    neutral: Annotated[bool, _decoding("Never guess a person's gender.", "--neutral")] = False,
     beam: BeamOption = DecodeOptions.beam,
     top: Annotated[int, _decoding("Captions for each photo.", metavar="N")] = DecodeOptions.top,
     length_penalty: Annotated[
@@ -71,6 +77,9 @@ def caption(
     temperature: Annotated[float, _decoding("Sample; below 1 is safer, above 1 wilder.", metavar="T")] = 1.0,
     top_p: Annotated[float, _decoding("Sample from the likeliest tokens that sum to P.", metavar="P")] = 1.0,
     seed: Annotated[int | None, _decoding("Makes sampling repeatable.", metavar="N")] = None,
+    specificity: Annotated[
+        float | None, _decoding("How much to favour captions that single the photo out.", metavar="WEIGHT")
+    ] = None,
 ) -> None:
     """Caption photos and folders. A run that was stopped goes on when the same command is given again."""
     from captioner.data.images import tune_pillow
@@ -101,15 +110,22 @@ def caption(
         temperature=temperature,
         top_p=top_p,
         seed=seed,
+        sentence=sentence,
+        keywords=keywords,
+        neutral=neutral,
+        specificity=specificity,
     )
     part = Shard.parse(shard)
-    destination = Destination(format, output, extension, keep_extension, overwrite, append, same_line, excel)
-    command = repr((Path.cwd(), paths, raw, model, part, destination, options, prepend))
-    load_model = functools.partial(_load_model, model or ["default"], device, batch_size, options)
+    destination = Destination(
+        format, output, extension, keep_extension, overwrite, append, same_line, excel, keywords > 0
+    )
+    command = repr((Path.cwd(), paths, raw, model, precision, part, destination, options, prepend))
+    load_model = functools.partial(_load_model, model or ["default"], device, precision, batch_size, options)
     with destination.open() as writer:
         _warn_of_losses(destination, options)
         journal = Journal(command, writer.stamp) if overwrite or append else None
-        raise typer.Exit(_run(FolderRun(writer, load_model, part, prepend, journal), find_inputs(paths, raw)))
+        run = FolderRun(writer, load_model, part, prepend, journal, one_sentence=sentence and not prefix)
+        raise typer.Exit(_run(run, find_inputs(paths, raw)))
 
 
 def _warn_of_losses(destination: "Destination", options: DecodeOptions) -> None:
@@ -117,18 +133,23 @@ def _warn_of_losses(destination: "Destination", options: DecodeOptions) -> None:
     name = destination.format_name
     if options.top > 1 and name in ("coco", "sidecar", "xmp"):
         say(f"warning: {name} holds only the best caption. For --top's runners-up, use text, jsonl, csv or html.")
+    if options.keywords and name in ("coco", "sidecar"):
+        say(f"warning: {name} has no place for --keywords. Use text, jsonl, csv, html or xmp.")
     if name == "sidecar" and destination.append and not destination.same_line:
         say("note: kohya's trainers read only a sidecar's first line; --same-line adds the caption to that.")
     if name == "sidecar" and destination.keep_extension:
         say("note: kohya's trainers read a.txt, and never a.jpg.txt as --keep-extension names it.")
 
 
-def _load_model(names: list[str], device: str, batch_size: int | None, options: DecodeOptions) -> "CaptionMany":
+def _load_model(
+    names: list[str], device: str, precision: str, batch_size: int | None, options: DecodeOptions
+) -> "CaptionMany":
     with kept_for_good():
         with deferred_interrupts():  # Ctrl-C inside torch's import can abort the process
             from captioner import Captioner
 
-        model = Captioner.load(names, device=device)
+        chosen: dict[str, Any] = {} if precision == "auto" else {"precision": precision}
+        model = Captioner.load(names, device=device, **chosen)
     keep_freed_memory()
     return functools.partial(model.try_caption_many, batch_size=batch_size, **asdict(options))
 

@@ -9,18 +9,36 @@ import pytest
 import captioner
 from captioner.decoding.options import DecodeOptions
 from captioner.examples import example_photos
-from tests.inference.fakes import COMMAND, REPOSITORY, make_photo, make_photos, posix_only, run
+from tests.inference.fakes import COMMAND, REPOSITORY, FakeModel, make_photo, make_photos, posix_only, run
 
 
 def test_every_decoding_option_has_a_flag(tmp_path):
     flags = (
         "--beam 5 --top 2 --length-penalty 0.7 --min-length 3 --max-length 9 --no-repeat-ngram 2 --prefix a --ban man "
-        "--ban woman --sample --temperature 0.5 --top-p 0.9 --seed 7 --batch-size 4 --model x --model y --device cpu"
+        "--ban woman --sample --temperature 0.5 --top-p 0.9 --seed 7 --batch-size 4 --model x --model y --device cpu "
+        "--sentence --keywords 4 --neutral --specificity 0.5 --precision fp32"
     )
     model = run(make_photo(tmp_path / "a.png"), *flags.split()).model
-    expected = asdict(DecodeOptions(5, 2, 0.7, 3, 9, 2, "a", ("man", "woman"), True, 0.5, 0.9, 7))
+    expected = asdict(DecodeOptions(5, 2, 0.7, 3, 9, 2, "a", ("man", "woman"), True, 0.5, 0.9, 7, True, 4, True, 0.5))
     assert all(expected[name] != default for name, default in asdict(DecodeOptions()).items())
     assert (model.options, model.loads) == ({**expected, "batch_size": 4}, [(["x", "y"], "cpu")])
+    assert model.precision == "fp32"
+
+
+def test_keywords_reach_each_format_that_has_a_place_for_them(tmp_path):
+    photo = make_photo(tmp_path / "a.png")
+    written = {
+        "text": "(keywords: grey, wall)",
+        "jsonl": '["grey", "wall"]',
+        "csv": '"grey, wall"',
+        "html": "<li>wall<",
+    }
+    for name, expected in written.items():
+        assert expected in run(photo, "--format", name, "--keywords", 2).out
+    assert '"keywords": []' in run(photo, "--format", "jsonl", "--keywords", 2, model=FakeModel(keywords=())).out
+    assert "no place for --keywords" in run(photo, "--format", "coco", "--keywords", 2).err
+    run(photo, "--format", "xmp", "--keywords", 2)
+    assert b"<rdf:li>wall<" in (tmp_path / "a.xmp").read_bytes()
 
 
 def test_the_defaults_are_the_python_apis(tmp_path):
@@ -52,6 +70,11 @@ def test_the_examples_are_captioned():
         ("a.png -o out.csv --append", "needs --format sidecar or xmp"),
         ("a.png --format xmp -o out.xmp", "leave out --output"),
         ("a.png --format xmp --append --overwrite", "exclude each other"),
+        ("a.png -o out.jsonl --excel", "--excel needs CSV"),
+        ("a.png --format sidecar --same-line", "needs --append"),
+        ("a.png --keywords -1", "keywords is -1"),
+        ("a.png --precision fp8", "fp8"),
+        ("a.png --prepend caf\udce9", "aren't text"),
         ("a.png --extension .caption", "needs --format sidecar"),
         ("a.png --format sidecar --extension .PNG --overwrite", "must be a text file's"),
         ("a.png --format sidecar --extension /../x", "must be a text file's"),

@@ -46,7 +46,8 @@ class FakeModel:
     seen: list[str] = field(default_factory=list)
     keywords: tuple[str, ...] = ("grey", "wall", "fog")
 
-    def load(self, model, device):
+    def load(self, model, device, precision="auto"):
+        self.precision = precision
         self.loads.append((model, device))
         return self
 
