@@ -6,15 +6,20 @@ from pathlib import Path
 import torch
 
 from captioner.data.dataset import Example
-from captioner.inference.captioner import EncodedImage
+from captioner.inference.encoding import EncodedImage, Precision, encoders_of
 from captioner.model.features import FeatureCache
 from captioner.model.folder import load_model
-from captioner.model.frozen import FrozenEncoder
+from captioner.training.sources import photo_of
 
 
-def cached_images(source: str | Path, examples: Sequence[Example], device: torch.device) -> list[EncodedImage]:
-    """Reading an entry that the cache lacks makes it."""
-    model = load_model(source)
-    cache = FeatureCache(FrozenEncoder(model.config.encoder, model.tuned, device))
-    grids = (cache.read([example.path], [0]).to(device)[0] for example in examples if example.path)
-    return [EncodedImage({cache.encoder.key: grid}, index) for index, grid in enumerate(grids)]
+def cached_images(
+    source: str | Path, examples: Sequence[Example], device: torch.device, precision: Precision = "auto"
+) -> list[EncodedImage]:
+    caches = list(map(FeatureCache, encoders_of(load_model(source), device, precision)))
+    paths = list(map(photo_of, examples))
+    for cache in caches:
+        list(cache.fill([path for path in paths if cache.lacks(path, 1)], 1))
+    return [
+        EncodedImage({cache.encoder.key: cache.read([path], [0]).to(device)[0] for cache in caches}, index)
+        for index, path in enumerate(paths)
+    ]

@@ -72,12 +72,13 @@ def beam_search(
         choice = _choose([_best_continuations(scores, bank, beam) for bank in banks], beam)
         candidates = _candidates(choice, totals, log_probs)
         if watch:
-            watch(candidates, choice.ends, choice.kept)
+            watch(candidates, choice.ends, choice.kept.masked_fill(~choice.is_real, -1))
         ranks = choice.scores.masked_fill(~choice.ends, -math.inf) / _penalty(position, length_penalty)
         finished.add(images, _extend(history, candidates)[..., 1:], candidates.totals, ranks)
 
         survivors = candidates.pick(choice.kept)
-        scores = choice.scores.gather(1, choice.kept).masked_fill_(survivors.tokens == END, -math.inf)
+        survivors.tokens.masked_fill_(~choice.is_real, PAD)  # which a CPU skips
+        scores = choice.scores.gather(1, choice.kept).masked_fill_(~choice.is_real, -math.inf)
         history, totals, state = _extend(history, survivors), survivors.totals, state.select(survivors.parents)
         if watch or time_to_look(position, device):  # a watcher must see no step that a CPU would skip
             mildest = max(_penalty(position + 1, length_penalty), _penalty(steps - 1, length_penalty))
@@ -117,7 +118,8 @@ class _Choice(NamedTuple):
     tokens: Tensor  # [B, C]
     scores: Tensor  # [B, C]
     ends: Tensor  # [B, C]: which candidates are finished captions
-    kept: Tensor  # [B, K]: the places of those that go on
+    kept: Tensor  # [B, K]: the places of those that go on, first; and then of any others, to fill the beam
+    is_real: Tensor  # [B, K]: False for those others
 
 
 def _best_continuations(scores: Tensor, next_scores: Tensor, beam: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -132,10 +134,11 @@ def _best_continuations(scores: Tensor, next_scores: Tensor, beam: int) -> tuple
 def _choose(banks: list[tuple[Tensor, Tensor, Tensor]], beam: int) -> _Choice:
     parents, tokens, scores = (torch.stack(field, dim=1) for field in zip(*banks, strict=True))  # [B, banks, C]
     ends, size = tokens == END, tokens.shape[2]
-    kept = scores.masked_fill(ends, -math.inf).topk(min(beam, size)).indices
-    kept += size * torch.arange(len(banks), device=kept.device)[:, None]
+    can_go_on = ~ends & (scores > -math.inf)
+    goes_on = (can_go_on & (can_go_on.cumsum(2) <= beam)).flatten(1)
+    kept = goes_on.byte().argsort(dim=1, descending=True, stable=True)[:, : len(banks) * min(beam, size)]
     ends[..., beam:] = False  # only an end that made the beam counts, so that a beam of 1 is greedy
-    return _Choice(*(field.flatten(1) for field in (parents, tokens, scores, ends, kept)))
+    return _Choice(*(field.flatten(1) for field in (parents, tokens, scores, ends)), kept, goes_on.gather(1, kept))
 
 
 def _candidates(choice: _Choice, totals: Tensor, log_probs: Tensor) -> Candidates:

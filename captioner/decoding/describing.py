@@ -13,7 +13,7 @@ from captioner.decoding.beam import Watcher
 from captioner.decoding.confidence import evidence
 from captioner.decoding.guidance import PictureGuide, WordFacts
 from captioner.decoding.keywords import LIKELY_CLASS, Keywords
-from captioner.decoding.naming import NamedVocabulary, Subject, Subjects, choose_subject, with_names
+from captioner.decoding.naming import LONGEST_NAME, NamedVocabulary, Subject, Subjects, choose_subject, with_names
 from captioner.decoding.options import DecodeOptions
 from captioner.decoding.people import GENDERED_WORDS
 from captioner.decoding.sampling import Decoded, forcing, greedy, roll_out
@@ -122,7 +122,8 @@ class Describer:
         prefix = vocabularies[0].encode(options.prefix)
         guide = PictureGuide.of(self._facts[0], seen.features[0], seen.memories[0].word_logits, subjects, options)
         step, state = self.start(seen)
-        decoded = search(step, state, vocabularies[0], options, self._max_length, salts=salts, watch=watch, guide=guide)
+        longest = self._max_length + (0 if subjects is None else LONGEST_NAME - 1)  # a name stands for one word
+        decoded = search(step, state, vocabularies[0], options, longest, salts=salts, watch=watch, guide=guide)
 
         if not decoded.totals[:, 0].isfinite().all() and _overflows(step, state):
             raise ModelError("The model is broken: its weights overflow. Copy or train it again.")

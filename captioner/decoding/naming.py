@@ -48,9 +48,10 @@ class NamedVocabulary(Vocabulary):
 
     def encode(self, text: str) -> list[int]:
         ids = super().encode(text)
-        for start in self._places(self.split(text)):
+        words = self.split(text)
+        for start in self._places(words):
             ids[start : start + len(self._subject.ids)] = self._subject.ids
-            if start and self.tokens[ids[start - 1]] == "an":
+            if start and words[start - 1] == "an":
                 ids[start - 1] = self.ids.get("a", UNKNOWN)
         return ids
 

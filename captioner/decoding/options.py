@@ -27,7 +27,8 @@ class DecodeOptions:
     # GNMT's alpha: rank by logprob / ((5 + length) / 6) ** alpha
     length_penalty: Annotated[float, Field(ge=-10, le=10, description="from -10 to 10")] = 0.0
     min_length: _Length = 1
-    max_length: _Length | None = None  # the model's own limit by default
+    # The model's own limit by default
+    max_length: Annotated[int | None, Field(ge=1, le=MAX_LENGTH, description=f"from 1 to {MAX_LENGTH}")] = None
     no_repeat_ngram: Annotated[int, Field(ge=0, description="0 or more")] = 0  # no n-gram of this size occurs twice
     prefix: str = ""  # words that the caption must start with
     banned: _Phrases = ()  # words or phrases that it must not hold

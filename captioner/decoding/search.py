@@ -6,9 +6,10 @@ import torch
 from captioner.data.vocabulary import Vocabulary
 from captioner.decoding.beam import Guide, Watcher, beam_search
 from captioner.decoding.constraints import constraint_for
-from captioner.decoding.options import DecodeOptions
+from captioner.decoding.options import MAX_LENGTH, DecodeOptions
 from captioner.decoding.sampling import Decoded, random_choice, roll_out
 from captioner.decoding.steps import State, Step
+from captioner.runtime.errors import OptionError
 
 
 def search(
@@ -27,7 +28,10 @@ def search(
     An image's salt joins the seed, so that its samples depend neither on its batch nor on other images' samples.
     Samples are the model's own, so no guide steers them.
     """
-    max_length = options.max_length or max(usual_max_length + len(vocabulary.split(options.prefix)), options.min_length)
+    forced = len(vocabulary.split(options.prefix))
+    if forced > MAX_LENGTH:
+        raise OptionError(f"The prefix has {forced:,} tokens, but may have {MAX_LENGTH}. Shorten it.")
+    max_length = options.max_length or max(usual_max_length + forced, options.min_length)
     constrain, steps = constraint_for(options, vocabulary, max_length), max_length + 1
     if not options.samples:
         beam, penalty = max(options.beam, options.top), options.length_penalty

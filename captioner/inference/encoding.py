@@ -39,7 +39,7 @@ class Encoders:
     """Members share an encoder where they can."""
 
     def __init__(self, models: Sequence[Model], device: torch.device, precision: Precision) -> None:
-        members = [_encoders_of(model, device, precision) for model in models]
+        members = [encoders_of(model, device, precision) for model in models]
         self._device = device
         self._keys = [[encoder.key for encoder in own] for own in members]
         self._encoders = {encoder.key: encoder for own in members for encoder in own}
@@ -90,12 +90,8 @@ class Encoders:
             return error
 
 
-def keys_of(model: Model, device: torch.device, precision: Precision) -> list[str]:
-    """Its encoders' keys, without loading them."""
-    return [encoder.key for encoder in _encoders_of(model, device, precision)]
-
-
-def _encoders_of(model: Model, device: torch.device, precision: Precision) -> list[FrozenEncoder]:
+def encoders_of(model: Model, device: torch.device, precision: Precision) -> list[FrozenEncoder]:
+    """Not loaded yet."""
     if precision not in get_args(Precision):
         raise OptionError(f"There is no precision '{precision}'. Choose auto, fp32 or int8.")
     first, *further = model.config.encoders

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from captioner.inference.encoding import EncodedImage, Encoders, Precision, keys_of
+from captioner.inference.encoding import EncodedImage, Encoders, Precision, encoders_of
 from captioner.inference.index import PhotoIndex
 from captioner.inference.inputs import find_inputs
 from captioner.inference.ranking import Ranker
@@ -35,7 +35,8 @@ class Searcher:
         self._model, self._device, self._precision = model, device, precision
         fitted_to(model.parts(), device).eval()
         self._ranker = Ranker(model)
-        self._index = PhotoIndex(" ".join([*keys_of(model, device, precision), self._ranker.key]))
+        keys = [encoder.key for encoder in encoders_of(model, device, precision)]
+        self._index = PhotoIndex(" ".join([*keys, self._ranker.key]))
 
     @classmethod
     def load(cls, model: str | Path | None = None, device: str = "auto", precision: Precision = "auto") -> "Searcher":

@@ -14,6 +14,7 @@ from captioner.decoding.search import search
 from captioner.model.features import FeatureCache
 from captioner.model.folder import load_model
 from captioner.model.frozen import FrozenEncoder
+from captioner.runtime.errors import ModelError, OptionError
 from tests import toy
 
 PICTURES = [toy.picture(*scene) for scene in toy.SCENES]
@@ -139,3 +140,40 @@ def test_confidence_is_a_standing_among_the_validation_captions(model, toy_data)
         [(n + 0.5) / 8 for n in range(8)], abs=0.02
     )
     assert model.caption(RED, prefix="a blue box on white").doubtful
+
+
+def test_forced_opening_words_do_not_count_against_a_caption(model):
+    plain, opened = model.caption(RED), model.caption(RED, prefix="zorblax")
+    assert opened.logprob < plain.logprob - 5 and opened.text.endswith("black")
+    assert opened.confidence > 0.5 * plain.confidence > 0
+
+
+def test_a_sentence_keeps_the_prefix_as_typed_and_scores_as_before(model):
+    assert model.caption(RED, sentence=True).text == "A red box on black."
+    caption = model.caption(RED, sentence=True, prefix="Biscuit, the Box:")
+    assert caption.text.startswith("Biscuit, the Box: ") and caption.text.endswith(".")
+    assert caption.logprob == pytest.approx(model.score(RED, caption.text), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"ban": ["man"]}, "no option 'ban'; did you mean 'banned'"),
+        ({"beam": "wide"}, "beam is 'wide', but must be from 1 to 256"),
+        ({"beam": 2.5}, "beam is 2.5"),
+        ({"prefix": None}, "prefix is None, but should be a valid string"),
+        ({"temperature": math.nan}, "temperature is nan, but must be above 0"),
+        ({"prefix": "box " * 5000}, "prefix has 5,000 tokens"),
+    ],
+)
+def test_a_wrong_option_is_named(model, options, message):
+    with pytest.raises(OptionError, match=message):
+        model.caption(RED, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"sample": True}])
+def test_weights_that_overflow_are_called_broken(tiny_model, options):
+    broken = load_model(tiny_model)
+    broken.decoder.output.weight.data *= 1e38
+    with pytest.raises(ModelError, match="model is broken"):
+        Captioner([broken], torch.device("cpu")).caption(RED, **options)
