@@ -51,7 +51,7 @@ class Document:
         gap = "\n" if record.endswith("\n") and not self._ends_line else ""
         self._append(gap + (self._format.separator if self.rows else "") + record)
         self.rows[key] = (self._end - len(self._format.encode(record)), self._end)
-        self._ends_line = True
+        self._ends_line: bool = True
 
     def close(self) -> None:
         """See that it has its header and its footer."""
