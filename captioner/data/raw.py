@@ -60,8 +60,10 @@ def preview(raw: "RawPy", at_least: int | None) -> Image.Image | None:
     needed = max(min(at_least or sensor.width, sensor.width // 2, sensor.height // 2), _SMALLEST_PREVIEW)
     with suppress(Exception):  # a preview that is missing or damaged costs only time
         embedded = raw.extract_thumb().data
-        is_jpeg = isinstance(embedded, bytes)
-        image = Image.open(io.BytesIO(embedded), formats=["JPEG"]) if is_jpeg else Image.fromarray(embedded)
+        if isinstance(embedded, bytes):
+            image: Image.Image = Image.open(io.BytesIO(embedded), formats=["JPEG"])
+        else:
+            image = Image.fromarray(embedded)
         if min(image.size) >= needed:
             image.draft(None, (needed, needed) if at_least else None)
             image.load()

@@ -65,7 +65,8 @@ def learn_spellings(captions: Iterable[str]) -> dict[str, str]:
     for pair in pairs:
         in_pairs.update(dict.fromkeys(pair, written[pair]))
     # The "New" of "New York" says nothing about a new car.
-    alone = Counter({words: count - in_pairs[words[0]] for words, count in written.items() if len(words) == 1})
+    alone: Counter[tuple[str, ...]] = Counter()
+    alone.update({words: count - in_pairs[words[0]] for words, count in written.items() if len(words) == 1})
     spellings = [" ".join(name) for name in (*_mostly_capitalised(+alone), *pairs)]
     return {name.lower(): name for name in sorted([*spellings, *_trigger_words(openings)]) if len(name) > 1}
 

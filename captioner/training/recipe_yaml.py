@@ -29,7 +29,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_object(node, deep)
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def _check(root: yaml.Node) -> None:
