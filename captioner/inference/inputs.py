@@ -1,11 +1,14 @@
 """From the paths that a user gave to the photos to caption, and this process's share of them."""
 
+# ruff: noqa: PTH118, PTH122 (a Path for each photo is slow)
+
+import functools
 import hashlib
 import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -34,6 +37,8 @@ class Shard:
 
     def holds(self, photo: Photo) -> bool:
         """Decided by the name alone, so that adding photos or moving the folder changes no photo's shard."""
+        if self.count == 1:
+            return True
         name = unicodedata.normalize("NFC", photo.name)  # macOS and Linux spell accents differently
         digest = hashlib.sha256(name.encode("utf-8", "surrogatepass")).digest()
         return int.from_bytes(digest) % self.count == self.index
@@ -52,13 +57,13 @@ def find_inputs(paths: Sequence[Path], raw: bool = False) -> Inputs:
     The RAW files in a folder count only with `raw`.
     """
     inputs = Inputs()
-    seen = set()
+    seen, identify = set(), _identities()
     for path in paths:
         for photo in _photos_at(path, inputs, raw):
-            if (key := identity(photo.path)) not in seen:
+            if (key := identify(photo.path)) not in seen:
                 seen.add(key)
                 inputs.photos.append(photo)
-    inputs.photos = _paired(inputs.photos)
+    inputs.photos = _paired(inputs.photos, identify)
     if not inputs.photos and not inputs.problems:
         only = f", only {describe_unsupported(inputs.unsupported)}" if inputs.unsupported else ""
         where = f"{paths[0]}{' or the other paths' if paths[1:] else ''}"
@@ -80,24 +85,33 @@ def identity(path: str | Path) -> str:
     return os.path.normcase(Path(os.path.realpath(path.parent), path.name))
 
 
-def _paired(photos: list[Photo]) -> list[Photo]:
+def _identities() -> Callable[[str], str]:
+    """`identity` for the paths of one walk, which resolves each folder once."""
+    real_folder = functools.cache(lambda folder: os.path.join(os.path.realpath(folder), ""))
+
+    def of(path: str) -> str:
+        folder, name = os.path.split(path)
+        return os.path.normcase(real_folder(folder) + name)
+
+    return of
+
+
+def _paired(photos: list[Photo], identify: Callable[[str], str]) -> list[Photo]:
     """A RAW file and its JPEG are one photo. The JPEG stands for it, as it does when RAW files aren't read."""
     raws = defaultdict(list)
     for photo in photos:
-        if os.path.splitext(photo.path)[1].lower() in RAW_SUFFIXES:  # noqa: PTH122 (a Path for each name is slow)
-            raws[_shot(photo)].append(photo.path)
+        stem, suffix = os.path.splitext(photo.path)
+        if suffix.lower() in RAW_SUFFIXES:
+            raws[identify(stem)].append(photo.path)
     if not raws:
         return photos
     paired = []
     for photo in photos:
-        own = [raw for raw in raws.get(_shot(photo), ()) if are_one_photo(Path(photo.path), Path(raw))]
-        paired.append(replace(photo, raws=tuple(own)))
+        of_the_shot = raws.get(identify(os.path.splitext(photo.path)[0]), ())
+        own = tuple(raw for raw in of_the_shot if are_one_photo(Path(photo.path), Path(raw)))
+        paired.append(replace(photo, raws=own) if own else photo)
     taken = {raw for photo in paired for raw in photo.raws}
     return [photo for photo in paired if photo.path not in taken]
-
-
-def _shot(photo: Photo) -> str:
-    return identity(Path(photo.path).with_suffix(""))
 
 
 def _photos_at(path: Path, inputs: Inputs, raw: bool) -> Iterator[Photo]:
@@ -110,6 +124,7 @@ def _photos_at(path: Path, inputs: Inputs, raw: bool) -> Iterator[Photo]:
         note(error)
         return
     is_folder = path.is_dir()
+    name_start = len(str(path / "_")) - 1  # "." and "/" take no separator after them
     for file in walk_files(path, note) if is_folder else [path]:
         suffix = file.suffix.lower()
         is_wanted_raw = suffix in RAW_SUFFIXES and (raw or not is_folder)
@@ -118,4 +133,5 @@ def _photos_at(path: Path, inputs: Inputs, raw: bool) -> Iterator[Photo]:
         elif not is_folder:
             yield Photo(str(file), file.name)
         elif is_wanted_raw or is_image_name(file.name):
-            yield Photo(str(file), file.relative_to(path).as_posix())
+            spelt = str(file)
+            yield Photo(spelt, spelt[name_start:].replace(os.sep, "/"))

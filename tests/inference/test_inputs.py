@@ -1,4 +1,9 @@
+import os
 import shutil
+from pathlib import Path
+from unittest import mock
+
+import pytest
 
 from captioner.inference.inputs import Photo, Shard, find_inputs
 from tests.inference.fakes import make_photo, make_photos, posix_only, run
@@ -77,3 +82,30 @@ def test_raw_files_that_would_share_a_sidecar_are_reported(tmp_path):
         make_photo(tmp_path / name)
     result = run(tmp_path, "--raw", "--format", "sidecar")
     assert (result.model.seen, result.err.count("would share it")) == (["b.png"], 3)
+
+
+@pytest.mark.parametrize("given", [".", "..", "../here", "sub/..", "sub/"])
+def test_a_name_is_the_path_below_the_folder_however_that_is_spelt(tmp_path, monkeypatch, given):
+    make_photo(tmp_path / "here/sub/a.png")
+    monkeypatch.chdir(tmp_path / "here")
+    [photo] = find_inputs([Path(given)]).photos
+    assert photo.name == Path(photo.path).relative_to(given).as_posix()
+    assert Path(photo.path).is_file()
+
+
+@posix_only
+def test_a_linked_folder_gives_no_photo_twice_but_a_linked_photo_is_its_own(tmp_path):
+    photo = make_photo(tmp_path / "real/a.jpg")
+    (tmp_path / "real/b.jpg").symlink_to(photo)
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    raw = make_photo(tmp_path / "link/a.nef")
+    found = find_inputs([tmp_path / "real", tmp_path / "link", raw]).photos
+    assert [(photo.name, photo.raws) for photo in found] == [("a.jpg", (str(raw),)), ("b.jpg", ())]
+
+
+def test_a_folder_is_not_resolved_again_for_each_photo(tmp_path):
+    make_photos(tmp_path, 30)
+    make_photo(tmp_path / "1.nef")
+    with mock.patch("os.path.realpath", wraps=os.path.realpath) as realpath:
+        assert len(find_inputs([tmp_path], raw=True).photos) == 31
+    assert realpath.call_count <= 2
