@@ -1,21 +1,31 @@
-"""How to decode. This module imports no torch, so the command line can use it before a model loads."""
+"""How to decode. Importing this loads neither torch nor pydantic, since the command line reads its defaults here."""
 
 from dataclasses import dataclass, fields
 from functools import cache
-from typing import Annotated, Any, get_type_hints
-
-from pydantic import BeforeValidator, Field, ValidationError, create_model
+from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 from captioner.runtime.errors import OptionError
-from captioner.runtime.settings import Settings, did_you_mean
+
+if TYPE_CHECKING:
+    from captioner.runtime.settings import Settings
 
 MAX_BEAM = 256
 MAX_LENGTH = 512
 MAX_KEYWORDS = 100
 
-_Width = Annotated[int, Field(ge=1, le=MAX_BEAM, description=f"from 1 to {MAX_BEAM}")]
-_Length = Annotated[int, Field(ge=1, le=MAX_LENGTH, description=f"from 1 to {MAX_LENGTH}")]
-_Phrases = Annotated[tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)]
+
+@dataclass(frozen=True)
+class _Limits:
+    """Arguments for pydantic's `Field`."""
+
+    description: str
+    ge: float | None = None
+    gt: float | None = None
+    le: float | None = None
+
+
+_Width = Annotated[int, _Limits(f"from 1 to {MAX_BEAM}", ge=1, le=MAX_BEAM)]
+_Length = Annotated[int, _Limits(f"from 1 to {MAX_LENGTH}", ge=1, le=MAX_LENGTH)]
 
 
 @dataclass(frozen=True)
@@ -25,24 +35,30 @@ class DecodeOptions:
     beam: _Width = 3
     top: _Width = 1  # captions to return; the beam widens to at least this
     # GNMT's alpha: rank by logprob / ((5 + length) / 6) ** alpha
-    length_penalty: Annotated[float, Field(ge=-10, le=10, description="from -10 to 10")] = 0.0
+    length_penalty: Annotated[float, _Limits("from -10 to 10", ge=-10, le=10)] = 0.0
     min_length: _Length = 1
     # The model's own limit by default
-    max_length: Annotated[int | None, Field(ge=1, le=MAX_LENGTH, description=f"from 1 to {MAX_LENGTH}")] = None
-    no_repeat_ngram: Annotated[int, Field(ge=0, description="0 or more")] = 0  # no n-gram of this size occurs twice
+    max_length: Annotated[int | None, _Limits(f"from 1 to {MAX_LENGTH}", ge=1, le=MAX_LENGTH)] = None
+    no_repeat_ngram: Annotated[int, _Limits("0 or more", ge=0)] = 0  # no n-gram of this size occurs twice
     prefix: str = ""  # words that the caption must start with
-    banned: _Phrases = ()  # words or phrases that it must not hold
+    banned: tuple[str, ...] = ()  # words or phrases that it must not hold
     sample: bool = False  # draw captions at random instead of searching
-    temperature: Annotated[float, Field(gt=0, description="above 0")] = 1.0
-    top_p: Annotated[float, Field(gt=0, le=1, description="above 0 and at most 1")] = 1.0  # Holtzman et al. 2020
+    temperature: Annotated[float, _Limits("above 0", gt=0)] = 1.0
+    top_p: Annotated[float, _Limits("above 0 and at most 1", gt=0, le=1)] = 1.0  # Holtzman et al. 2020
     seed: int | None = None
     sentence: bool = False  # a capital, a full stop, and names in their own case
-    keywords: Annotated[int, Field(ge=0, le=MAX_KEYWORDS, description=f"from 0 to {MAX_KEYWORDS}")] = 0  # at most
+    keywords: Annotated[int, _Limits(f"from 0 to {MAX_KEYWORDS}", ge=0, le=MAX_KEYWORDS)] = 0  # at most
     neutral: bool = False  # never name a gender
     # The weight of log P(image | caption) in reranking; the model's own by default
-    specificity: Annotated[float | None, Field(ge=0, le=100, description="from 0 to 100")] = None
+    specificity: Annotated[float | None, _Limits("from 0 to 100", ge=0, le=100)] = None
 
     def __post_init__(self) -> None:
+        if all(getattr(self, field.name) is field.default for field in fields(self)):
+            return
+        from pydantic import ValidationError
+
+        if isinstance(self.banned, str):
+            vars(self)["banned"] = (self.banned,)
         try:
             checked = _checker().model_validate(vars(self))
         except ValidationError as error:
@@ -60,6 +76,8 @@ class DecodeOptions:
     @classmethod
     def of(cls, options: dict[str, Any]) -> "DecodeOptions":
         """From a caller's keywords, any of which may be misspelt."""
+        from captioner.runtime.settings import did_you_mean
+
         names = [field.name for field in fields(cls)]
         for name in options.keys() - names:
             raise OptionError(f"There is no option '{name}'{did_you_mean(name, names)}")
@@ -72,6 +90,13 @@ class DecodeOptions:
 
 
 @cache
-def _checker() -> type[Settings]:
-    hints: dict[str, Any] = get_type_hints(DecodeOptions, include_extras=True)
-    return create_model("Checker", __base__=Settings, **hints)
+def _checker() -> type["Settings"]:
+    from pydantic import Field, create_model
+
+    from captioner.runtime.settings import Settings
+
+    checked: dict[str, Any] = {}
+    for name, hint in get_type_hints(DecodeOptions, include_extras=True).items():
+        limits = vars(hint.__metadata__[0]) if hasattr(hint, "__metadata__") else {}
+        checked[name] = hint, Field(**limits)
+    return create_model("Checker", __base__=Settings, **checked)
