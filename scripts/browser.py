@@ -39,10 +39,16 @@ def chromium() -> Iterator[Browser]:
 
 
 @contextmanager
-def running_app(models: Sequence[str | Path] = (), folder: Path | None = None) -> Iterator[str]:
-    """Run `captioner app` in `folder`, and yield its address once it listens."""
+def running_app(
+    models: Sequence[str | Path] = (),
+    folder: Path | None = None,
+    *,
+    arguments: Sequence[str] = (),
+    program: Sequence[str] = ("-m", "captioner"),
+) -> Iterator[str]:
+    """Run `captioner app` in `folder`, and yield its address once it listens. `program` is what Python is to run."""
     port = free_port()
-    command = [sys.executable, "-m", "captioner", "app", "--no-browser", f"--port={port}"]
+    command = [sys.executable, *program, "app", *arguments, "--no-browser", "--host=127.0.0.1", f"--port={port}"]
     with subprocess.Popen([*command, *(f"--model={model}" for model in models)], cwd=folder) as server:
         try:
             _wait_for(server, port)
@@ -62,6 +68,11 @@ def card(page: Page, name: str) -> Locator:
 
 def caption_shown(page: Page, name: str) -> str:
     return card(page, name).locator("[data-stale=false] code").inner_text()
+
+
+def box(page: Page, name: str) -> Locator:
+    """Where a photo's caption is corrected."""
+    return page.get_by_label(f"Caption of {name}", exact=True)
 
 
 def _wait_for(server: subprocess.Popen[bytes], port: int) -> None:

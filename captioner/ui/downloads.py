@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from captioner.inference.formats import Row, render, sidecar_zip
 from captioner.inference.results import Caption
-from captioner.ui.photos import Photo
+from captioner.ui.photos import AlbumPhoto
 
-Captioned = Sequence[tuple[Photo, Caption]]
+Captioned = Sequence[tuple[AlbumPhoto, Caption]]
 
 
 def as_csv(captioned: Captioned) -> bytes:
-    return render("csv", _rows(captioned))
+    return render("csv", _rows(captioned), excel=True)
 
 
 def as_jsonl(captioned: Captioned) -> bytes:
@@ -33,9 +33,11 @@ def as_data_set(captioned: Captioned) -> bytes:
 
 
 def _rows(captioned: Captioned) -> list[Row]:
-    return [
-        Row(photo.name, photo.edit)  # the model's figures don't describe a person's words
-        if photo.edit
-        else Row(photo.name, caption.text, round(caption.logprob, 6), round(caption.confidence, 4), caption.doubtful)
-        for photo, caption in captioned
-    ]
+    return [_row(photo, caption) for photo, caption in captioned]
+
+
+def _row(photo: AlbumPhoto, caption: Caption) -> Row:
+    if photo.edit:  # the model's figures don't describe a person's words
+        return Row(photo.name, photo.edit, keywords=caption.keywords)
+    logprob, confidence = round(caption.logprob, 6), round(caption.confidence, 4)
+    return Row(photo.name, caption.text, logprob, confidence, caption.doubtful, keywords=caption.keywords)

@@ -1,95 +1,115 @@
 """Where photos come from: the uploader, the camera or, until there is one, the examples."""
 
-from collections.abc import Sequence
+import uuid
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from captioner.examples import example_photos
-from captioner.runtime.errors import ImageError
-from captioner.ui.photos import Photo, free_name
-from captioner.ui.widgets import draw, with_progress
+from captioner.runtime.progress import counted
+from captioner.ui.album import Album, Arrival
+from captioner.ui.photos import AlbumPhoto
+from captioner.ui.visitors import COOKIE, VISITORS
+from captioner.ui.widgets import draw, turn_to_start, with_progress
 
 MAX_PHOTOS = 500
 
 
 @dataclass
-class Album:
-    """One visitor's photos. Uploads and snapshots are known by Streamlit's file ids."""
+class _Inlet:
+    """The uploader or the camera of one page. The album is the truth; these only feed it."""
 
-    image_size: int  # of the model that the visitor began with
-    examples: list[Photo]
-    uploads: dict[str, Photo] = field(default_factory=dict)
-    snapshots: dict[str, Photo] = field(default_factory=dict)
-    refusals: dict[str, str] = field(default_factory=dict)
-    own: list[Photo] = field(default_factory=list)  # the latest addition first
+    key: str
+    listed: set[str] = field(default_factory=set)  # the ids of the files that it has handed over
 
-    def add(self, files: Sequence[UploadedFile], into: dict[str, Photo]) -> None:
-        new = [file for file in files if file.file_id not in into and file.file_id not in self.refusals]
-        place = 0
-        for file in with_progress(new, "Reading photos"):
-            if len(self.own) >= MAX_PHOTOS:
-                break
-            name = free_name(file.name, (other.name for other in self.own))
-            try:
-                photo = Photo.read(name, file.getvalue(), self.image_size)
-            except ImageError as error:
-                self.refusals[file.file_id] = str(error).partition(": ")[2]
-            else:
-                into[file.file_id] = photo
-                self.own.insert(place, photo)
-                place += 1
-
-    def keep_only(self, files: Sequence[UploadedFile]) -> None:
-        """Forget what has been taken out of the uploader."""
-        present = {file.file_id for file in files}
-        for file_id in self.uploads.keys() - present:
-            self.own.remove(self.uploads.pop(file_id))
-        self.refusals = {file_id: reason for file_id, reason in self.refusals.items() if file_id in present}
-
-    def forget_snapshots(self) -> None:
-        self.own = [photo for photo in self.own if photo not in self.snapshots.values()]
-        self.snapshots.clear()
+    def empty(self) -> None:
+        """Streamlit can only put a new widget in its place, and would hold the old one's files for good."""
+        if context := get_script_run_ctx():
+            for id in self.listed:
+                context.uploaded_file_mgr.remove_file(context.session_id, id)  # type: ignore[attr-defined]
+        self.key, self.listed = uuid.uuid4().hex, set()
+        st.rerun()
 
 
-def take_photos(image_size: int) -> list[Photo]:
-    if "album" not in st.session_state:
-        examples = [Photo.read(path.name, path.read_bytes(), image_size) for path in example_photos()]
-        st.session_state.album = Album(image_size, examples)
-    album: Album = st.session_state.album
+def take_photos(image_size: int) -> list[AlbumPhoto]:
+    """The photos to show. Their album is left in `st.session_state.album`."""
+    album = st.session_state.album = VISITORS.find_or_start(_secret(), image_size)
     with st.container(horizontal=True, vertical_alignment="center", key="intake"):
-        # No filter by extension: photos are told by their content, as on the command line.
-        files = st.file_uploader("Your photos", accept_multiple_files=True, key="files", label_visibility="collapsed")
-        camera = st.toggle("Camera", key="camera")
+        _uploader(album)
+        camera = st.toggle("Camera", key="camera", persist_state="session")
     with st.container():  # one slot whatever it holds, so that what follows keeps its place and its state
-        album.keep_only(files)
-        album.add(files, album.uploads)
         if camera:
             _camera(album)
-        if album.snapshots:
-            st.button("Remove the camera's photos", on_click=album.forget_snapshots, key="forget")
-        _report(album, files)
-    return album.own or album.examples
+        for arrival in with_progress(list(album.waiting.values()), "Reading photos"):
+            album.read(arrival, MAX_PHOTOS)
+        _report(album)
+    turn_to_start(album.additions)
+    return album.photos
+
+
+def _secret() -> str:
+    """Without the cookie, the album lasts only as long as the page."""
+    if secret := st.context.cookies.to_dict().get(COOKIE):  # there are no cookies while the connection is down
+        st.session_state.secret = secret
+    return st.session_state.setdefault("secret", uuid.uuid4().hex)
+
+
+def _uploader(album: Album) -> None:
+    inlet = st.session_state.setdefault("uploader", _Inlet("files"))
+    # No filter by extension: photos are told by their content, as on the command line.
+    files = st.file_uploader("Your photos", accept_multiple_files=True, key=inlet.key, label_visibility="collapsed")
+    listed = {file.file_id for file in files}
+    if crossed_out := inlet.listed - listed:
+        album.remove(crossed_out)
+    _hand_over([file for file in files if file.file_id not in inlet.listed], inlet)
+    inlet.listed = listed
+    has_lost_files = len(st.session_state[inlet.key] or ()) > len(files)  # Streamlit's, after a long disconnection
+    if has_lost_files or not listed <= album.ids:
+        inlet.empty()  # rather than list a file that isn't there
 
 
 def _camera(album: Album) -> None:
-    snapshot = st.camera_input("Take a photo", key="snapshot", width=480, label_visibility="collapsed")
-    if snapshot and snapshot.file_id != st.session_state.get("last_snapshot"):
+    inlet = st.session_state.setdefault("viewfinder", _Inlet("snapshot"))
+    if snapshot := st.camera_input("Take a photo", key=inlet.key, width=480, label_visibility="collapsed"):
         snapshot.name = "camera.jpg"
-        album.add([snapshot], album.snapshots)
-        st.session_state.last_snapshot = snapshot.file_id
+        _hand_over([snapshot], inlet)
+        album.snapshots = album.snapshots | {snapshot.file_id}
+        inlet.empty()  # ready for the next, and without a "Clear photo" of its own
 
 
-def _report(album: Album, files: Sequence[UploadedFile]) -> None:
-    refused = [
-        f"{file.name} was left out: {album.refusals[file.file_id]}." for file in files if file.file_id in album.refusals
-    ]
-    if refused:
-        draw("notice", refused)
+def _hand_over(files: Sequence[UploadedFile], inlet: _Inlet) -> None:
+    if files:
+        VISITORS.deliver(_secret(), [Arrival(file.file_id, _as_named(file.name), file.getvalue()) for file in files])
+        inlet.listed |= {file.file_id for file in files}
+
+
+def _as_named(name: str) -> str:
+    """A browser sends these three characters of a file's name escaped, and no others."""
+    return name.replace("%22", '"').replace("%0A", "\n").replace("%0D", "\r")
+
+
+def _report(album: Album) -> None:
+    refusals = album.refusals
+    lines = [f"{name} was left out: {reason}." for name, reason in refusals.values() if reason]
+    surplus = [name for name, reason in refusals.values() if not reason]
     if len(album.own) >= MAX_PHOTOS:
-        waiting = len(files) - len(album.uploads) - len(refused)
-        left_out = f", and left out {waiting} more" if waiting else ""
-        st.warning(f"The page is full at {MAX_PHOTOS} photos{left_out}. For more, run `captioner caption FOLDER`.")
-    if not album.own:
-        st.caption("These are examples. Drop in your own photos, one or many.")
+        left_out = f", and left out {len(surplus)} more" if surplus else ""
+        st.warning(f"The page is full at {MAX_PHOTOS} photos{left_out}. For more, run `captioner app FOLDER`.")
+    if surplus:
+        lines.append(f"There was no room for {', '.join(surplus)}.")
+    if lines:
+        draw("notice", lines)
+    with st.container(horizontal=True, vertical_alignment="center", key="holdings"):
+        if album.own:
+            _remover(f"Remove all ({counted(len(album.own), 'photo')})", "remove-all", album, album.ids)
+        else:
+            st.caption("These are examples. Drop in your own photos, one or many.", width="content")
+        _remover("Remove the camera's photos", "forget", album, album.snapshots)
+        _remover("Forget the files left out", "dismiss", album, refusals)
+
+
+def _remover(label: str, key: str, album: Album, ids: Iterable[str]) -> None:
+    if ids:
+        st.button(label, key=key, type="tertiary", on_click=album.remove, args=(set(ids),))

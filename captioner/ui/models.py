@@ -1,34 +1,62 @@
 """The models that visitors can choose among. They are all that visitors share."""
 
-import gc
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import streamlit as st
 import torch
 
 from captioner.inference.captioner import Captioner
+from captioner.inference.search import Searcher
 from captioner.model.folder import BUNDLED_NAMES, Model, load_model
 from captioner.runtime.devices import choose_device
 
 
 class AppModel(Captioner):
-    """One model, never an ensemble, so it takes pictures of one size."""
+    """One model, never an ensemble."""
 
     def __init__(self, models: Sequence[Model], device: torch.device) -> None:
         super().__init__(models, device)
-        self.image_size = models[0].config.encoder.image_size
+        self.takes_one_size = all(encoder.image_size == self.image_size for encoder in models[0].config.encoders)
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        return Searcher(self.models[0], self.device)
 
 
-Models = dict[str, AppModel]  # by the name that the page shows
+class Models(Mapping[str, AppModel]):
+    """By the name that the page shows. Each is loaded when it is first asked for."""
+
+    def __init__(self, sources: Sequence[str], device: torch.device) -> None:
+        self._sources = dict(zip(short_names(sources), sources, strict=True))
+        self.device = device
+        self._loaded: dict[str, AppModel] = {}
+        self._loading = {name: threading.Lock() for name in self._sources}  # one's download holds up no other
+
+    def __getitem__(self, name: str) -> AppModel:
+        with self._loading[name]:
+            if name not in self._loaded:
+                self._loaded[name] = AppModel([load_model(self._sources[name])], self.device)
+            return self._loaded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._sources
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
 
 
 @st.cache_resource(max_entries=1, show_spinner=False)
 def load_models(sources: tuple[str, ...], device: str) -> Models:
-    distinct = list(dict.fromkeys(sources)) or list(BUNDLED_NAMES)
-    names, chosen = short_names(distinct), choose_device(device)
-    models = {name: AppModel([load_model(source)], chosen) for name, source in zip(names, distinct, strict=True)}
-    gc.freeze()  # Streamlit collects garbage after every rerun, and would walk all of torch each time
+    """Those that were named are loaded now, so that a mistake shows at once. Of the bundled ones, only the first is."""
+    models = Models(list(dict.fromkeys(sources or BUNDLED_NAMES)), choose_device(device))
+    for name in models if sources else BUNDLED_NAMES[:1]:
+        models[name]
     return models
 
 

@@ -1,30 +1,36 @@
-"""The page. Streamlit runs `main` again, from the top, after everything that a visitor does."""
+"""The page. Streamlit runs `main` again, from the top, after everything that a visitor does but type a caption."""
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 
 import streamlit as st
 
 from captioner.runtime.errors import CaptionerError
-from captioner.ui import sidebar
+from captioner.ui import bridge, sidebar
+from captioner.ui.album import Album
+from captioner.ui.folder import Folder
 from captioner.ui.intake import take_photos
 from captioner.ui.models import Models, load_models
 from captioner.ui.server import keep_private
-from captioner.ui.views import caption, compare, gallery, why
+from captioner.ui.views import caption, compare, gallery, review, why
 from captioner.ui.widgets import draw
 
 
-def main() -> None:
+def main(models: Models | None = None, folder: Folder | None = None) -> None:
+    """Without `models`, those that the process's arguments name."""
     keep_private()
     st.set_page_config("Captioner", page_icon=str(files("captioner.ui") / "icon.svg"), layout="wide")
     st.html(f"<style>{files('captioner.ui').joinpath('style.css').read_text('utf-8')}</style>")
     draw("masthead")
-    try:
+    with _errors_shown():
         with st.container(key="loading"), st.spinner("Loading the models…"):
-            models = _models_given_at_start()
-        _show(models)
-    except CaptionerError as error:
-        draw("notice", [error])
+            models = models or _models_given_at_start()
+        if folder:
+            _show_folder(folder, models)
+        else:
+            _show_album(models)
 
 
 def _models_given_at_start() -> Models:
@@ -35,19 +41,43 @@ def _models_given_at_start() -> Models:
     return load_models(tuple(arguments.model), arguments.device)
 
 
-def _show(models: Models) -> None:
+def _show_album(models: Models) -> None:
+    alerts = st.container(key="alerts")
     choice = sidebar.choose(models)
     photos = take_photos(choice.model.image_size)
+    album: Album = st.session_state.album
+    as_of = album.edited_at
     views = {
         "Caption": lambda: caption.show(photos, choice),
         "Why": lambda: why.show(photos, choice),
         "Many photos": lambda: gallery.show(photos, choice),
         "Compare": lambda: compare.show(photos, models, choice.options),
     }
-    for tab, show in zip(st.tabs(list(views), key="view", on_change="rerun"), views.values(), strict=True):
-        if tab.open:
-            with tab:
-                show()
+    tabs = st.tabs(list(views), key="view", on_change="rerun", bind="query-params")  # so a reload keeps the tab
+    with _errors_shown():
+        for tab, show in zip(tabs, views.values(), strict=True):
+            if tab.open:
+                with tab:
+                    show()
+        bridge.prepare_downloads(album, choice)
+    with alerts:
+        bridge.connect(album, as_of)
+
+
+def _show_folder(folder: Folder, models: Models) -> None:
+    alerts, as_of = st.container(key="alerts"), folder.edited_at
+    with _errors_shown():
+        review.show(folder, sidebar.choose(models, "Corrections are saved beside their photos."))
+    with alerts:
+        bridge.connect(folder, as_of)
+
+
+@contextmanager
+def _errors_shown() -> Iterator[None]:
+    try:
+        yield
+    except CaptionerError as error:
+        draw("notice", [error])
 
 
 if __name__ == "__main__":

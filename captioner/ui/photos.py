@@ -23,7 +23,7 @@ _PREVIEW_SHORT_SIDE = 448  # at least, where the long side allows
 
 
 @dataclass(eq=False)
-class Photo:
+class AlbumPhoto:
     """It keeps one encoding for each encoder and the latest caption of each model, so its size is bounded."""
 
     name: str
@@ -34,22 +34,25 @@ class Photo:
     scaled: dict[int, Image.Image] = field(default_factory=dict, repr=False)  # as a model of that size sees it
     encodings: dict[str, EncodedImage] = field(default_factory=dict, repr=False)
     captions: dict[AppModel, tuple[DecodeOptions, Caption]] = field(default_factory=dict, repr=False)
+    offered: Caption | None = field(default=None, repr=False)  # the model's caption that the gallery last showed
 
     @classmethod
-    def read(cls, name: str, data: bytes, size: int) -> "Photo":
+    def read(cls, name: str, data: bytes, size: int) -> "AlbumPhoto":
         """Decode it once, for the preview and for models that take pictures of `size`. Raises ImageError."""
         at_least = 2 * size  # what `load_pixels` asks of a file, so the pixels are the command line's
         image = open_image(data, max(at_least, _PREVIEW_SHORT_SIDE))
         scaled = {size: Image.fromarray(load_pixels(image, size))} if at_least >= _PREVIEW_SHORT_SIDE else {}
-        image.thumbnail((_PREVIEW_LONG_SIDE, _PREVIEW_LONG_SIDE))
-        preview = io.BytesIO()
-        image.save(preview, "JPEG", quality=88)
-        return cls(name, data, preview.getvalue(), scaled=scaled)
+        return cls(name, data, as_preview(image, _PREVIEW_LONG_SIDE), scaled=scaled)
 
     def encoded(self, model: AppModel) -> EncodedImage:
         if model.encoder_key not in self.encodings:
-            self.encodings[model.encoder_key] = model.encode(self.scaled.get(model.image_size, self.data))
+            # Scaling the small copy again, for a second encoder, wouldn't give the command line's pixels.
+            source = self.scaled.get(model.image_size, self.data) if model.takes_one_size else self.data
+            self.encodings[model.encoder_key] = model.encode(source)
         return self.encodings[model.encoder_key]
+
+
+Photo = AlbumPhoto  # its name in release 0.1
 
 
 @dataclass(frozen=True)
@@ -59,22 +62,31 @@ class Choice:
     model: AppModel
     options: DecodeOptions
 
-    def caption(self, photo: Photo) -> Caption:
+    def caption(self, photo: AlbumPhoto) -> Caption:
         if not self.has_caption(photo):
             self._keep(photo, self.model.caption(photo.encoded(self.model), **asdict(self.options)))
         return photo.captions[self.model][1]
 
-    def caption_together(self, photos: Sequence[Photo]) -> None:
+    def caption_together(self, photos: Sequence[AlbumPhoto]) -> None:
         """Decode the photos as one batch, so that `caption` finds them done."""
         captions = self.model.caption_many([photo.encoded(self.model) for photo in photos], **asdict(self.options))
         for photo, caption in zip(photos, captions, strict=True):
             self._keep(photo, caption)
 
-    def has_caption(self, photo: Photo) -> bool:
+    def has_caption(self, photo: AlbumPhoto) -> bool:
         return self.model in photo.captions and photo.captions[self.model][0] == self.options
 
-    def _keep(self, photo: Photo, caption: Caption) -> None:
+    def _keep(self, photo: AlbumPhoto, caption: Caption) -> None:
         photo.captions[self.model] = (self.options, caption)
+
+
+def as_preview(image: Image.Image, side: int) -> bytes:
+    """Shrink the picture to a JPEG of at most `side` pixels each way."""
+    image.thumbnail((side, side))
+    image.info.clear()  # the file's metadata may be more than a JPEG can hold
+    preview = io.BytesIO()
+    image.save(preview, "JPEG", quality=88)
+    return preview.getvalue()
 
 
 def free_name(wanted: str, taken: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""The model and the decoding settings. As they stand at first, they give the command line's caption."""
+"""The model and its settings. As they stand at first, they give `captioner caption --sentence`."""
 
 from dataclasses import replace
 
@@ -7,20 +7,25 @@ import streamlit as st
 from captioner.decoding.options import DecodeOptions
 from captioner.ui.models import Models
 from captioner.ui.photos import Choice
+from captioner.ui.widgets import chosen_model
 
 MAX_SHOWN = 4  # a caption and its runners-up
 
 
-def choose(models: Models) -> Choice:
+def choose(models: Models, storage: str = "Photos are held in memory, and never saved.") -> Choice:
     with st.sidebar:
-        model = models[st.selectbox("Model", list(models), key="model")]
+        name = st.selectbox("Model", list(models), key="model")
         prefix = st.text_input(
             "Start the caption with", key="prefix", max_chars=100, placeholder="a photo of", help="The model goes on."
         )
+        sentence = st.toggle("Sentences", True, key="sentence", help="With a capital and a full stop.")
+        neutral = st.toggle("Name no gender", key="neutral", help="Say “a person”, and don't guess from looks.")
+        keywords = st.slider("Keywords", 0, 10, key="keywords", help="At most so many things in the photo.")
         samples = st.toggle("Sample at random", key="sample", help="Draw captions instead of searching for the best.")
         options = _sampling() if samples else _beam_search()
-        st.caption(f"Running on **{str(model.device).upper()}**. Photos are held in memory, and never saved.")
-    return Choice(model, replace(options, prefix=prefix))
+        st.caption(f"Running on **{str(models.device).upper()}**. {storage}")
+    options = replace(options, prefix=prefix, sentence=sentence, neutral=neutral, keywords=keywords)
+    return Choice(chosen_model(models, name), options)
 
 
 def beam_options(beam: int = DecodeOptions.beam, length_penalty: float = DecodeOptions.length_penalty) -> DecodeOptions:

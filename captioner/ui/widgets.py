@@ -10,19 +10,26 @@ import jinja2
 import streamlit as st
 
 from captioner.inference.results import Caption
+from captioner.runtime.prefetch import batched
 from captioner.runtime.progress import counted
-from captioner.ui.photos import Choice, Photo
+from captioner.ui.models import AppModel, Models
+from captioner.ui.photos import AlbumPhoto, Choice
 
 Item = TypeVar("Item")
 
 PAGE_SIZE = 12
 _BATCH_SIZE = 8
+_MAX_PAGE_BUTTONS = 8  # what a phone has room for
 _PARTS = jinja2.Template(files("captioner.ui").joinpath("parts.html").read_text("utf-8"), autoescape=True).module
 
 
 def draw(part: str, *arguments: object) -> None:
+    st.html(markup(part, *arguments))
+
+
+def markup(part: str, *arguments: object) -> str:
     """One of the macros in parts.html, which escape their arguments."""
-    st.html(str(getattr(_PARTS, part)(*arguments)))
+    return str(getattr(_PARTS, part)(*arguments))
 
 
 def literal(text: str) -> str:
@@ -31,13 +38,18 @@ def literal(text: str) -> str:
     return f"{fence} {text} {fence}"
 
 
-def show_photo(photo: Photo) -> None:
-    st.image(photo.preview, width="stretch")
+def show_photo(photo: AlbumPhoto) -> None:
+    st.image(photo.preview, width="stretch", alt=f"The photo {photo.name}")
 
 
-def show_caption(caption: Caption) -> None:
-    st.code(caption.text, language=None, wrap_lines=True)  # for its copy button
-    draw("facts", caption)
+def show_caption(caption: Caption, edit: str = "") -> None:
+    st.code(edit or caption.text, language=None, wrap_lines=True)  # for its copy button
+    draw("overruled" if edit else "facts", caption)
+
+
+def chosen_model(models: Models, name: str) -> AppModel:
+    with st.spinner("Loading the model…"):  # the first time may download its encoder
+        return models[name]
 
 
 def with_progress(items: Sequence[Item], doing: str) -> Iterator[Item]:
@@ -49,25 +61,42 @@ def with_progress(items: Sequence[Item], doing: str) -> Iterator[Item]:
     bar.empty()
 
 
-def caption_all(photos: Sequence[Photo], choice: Choice) -> list[Caption]:
-    waiting = [photo for photo in photos if not choice.has_caption(photo)]
-    batches = [waiting[start : start + _BATCH_SIZE] for start in range(0, len(waiting), _BATCH_SIZE)]
-    for batch in with_progress(batches, f"Captioning {counted(len(waiting), 'photo')}"):
+def in_batches(photos: Sequence[Item], doing: str = "Captioning") -> Iterator[Sequence[Item]]:
+    """Whatever the visitor does meanwhile is attended to after the batch in hand."""
+    batches = list(batched(photos, _BATCH_SIZE))
+    return with_progress(batches, f"{doing} {counted(len(photos), 'photo')}")
+
+
+def caption_all(photos: Sequence[AlbumPhoto], choice: Choice) -> list[Caption]:
+    for batch in in_batches([photo for photo in photos if not choice.has_caption(photo)]):
         choice.caption_together(batch)
     return [choice.caption(photo) for photo in photos]
 
 
-def one_page(photos: Sequence[Photo], key: str) -> Sequence[Photo]:
-    """The stretch of photos that the visitor has turned to; the first again once photos come or go."""
-    if len(photos) <= PAGE_SIZE:
+def one_page(photos: Sequence[Item], key: str) -> Sequence[Item]:
+    """The stretch of photos that the visitor has turned to; the first again after `turn_to_start`."""
+    slot = st.container()  # there with or without buttons, so that what follows keeps its place
+    pages, turned = math.ceil(len(photos) / PAGE_SIZE), st.session_state.pop("turned", 0)
+    if pages <= 1:
         return photos
-    page = st.segmented_control(
-        "Page",
-        range(1, math.ceil(len(photos) / PAGE_SIZE) + 1),
-        default=1,
-        required=True,
-        key=f"{key}-page-of-{len(photos)}",
-        label_visibility="collapsed",
-        persist_state="session",
-    )
+    key = f"{key}-page-{st.session_state.get('start', '')}"
+    page = min(st.session_state.get(key, 1) + turned, pages)
+    if page != st.session_state.get(key):  # setting it every time would undo a tap that is on its way
+        st.session_state[key] = page
+    if pages <= _MAX_PAGE_BUTTONS:
+        numbers = range(1, pages + 1)
+        slot.segmented_control(
+            "Page", numbers, required=True, key=key, label_visibility="collapsed", persist_state="session"
+        )
+    else:
+        slot.pagination(pages, key=key, persist_state="session")
     return photos[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
+
+
+def turn_page() -> None:
+    st.session_state.turned = 1
+
+
+def turn_to_start(occasion: object) -> None:
+    """Once for each occasion, every list goes back to its first page."""
+    st.session_state.start = occasion

@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from captioner import Captioner
-from tests.ui.visitor import Visitor
+from tests.ui.visitor import Visitor, scene_files
 
 
 @pytest.fixture
@@ -28,3 +28,13 @@ def api(tiny_model):
 @pytest.fixture(scope="session")
 def other_api(other_tiny_model):
     return Captioner.load(other_tiny_model, "cpu")
+
+
+@pytest.fixture
+def root(tmp_path):
+    """A folder of three photos."""
+    root = tmp_path / "photos"
+    root.mkdir()
+    for name, content in scene_files(3):
+        (root / name).write_bytes(content)
+    return root

@@ -81,3 +81,17 @@ def test_names_and_typed_text_stay_text(visitor, view):
 )
 def test_models_get_short_distinct_names(sources, names):
     assert short_names(sources) == names
+
+
+def test_a_bundled_model_is_offered_but_not_loaded_until_it_is_chosen(start_with, tiny_model, monkeypatch):
+    models.load_models.clear()
+    monkeypatch.setattr(models, "BUNDLED_NAMES", ("default", "cross-entropy", "third"))
+    monkeypatch.setattr("captioner.model.folder.find_model", lambda *_, **__: tiny_model)
+    loads = count_calls(monkeypatch, models, "load_model")
+    visitor = start_with()
+    assert visitor.app.selectbox(key="model").options == list(models.BUNDLED_NAMES) and loads == [("default",)]
+    visitor.open("Compare")
+    assert loads == [("default",), ("cross-entropy",)]
+    visitor.set("selectbox", "model", "third")
+    assert loads[2:] == [("third",)]
+    models.load_models.clear()

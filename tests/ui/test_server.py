@@ -2,6 +2,7 @@ import json
 import shutil
 import socket
 import tomllib
+from functools import partial
 from unittest.mock import Mock
 
 import pytest
@@ -11,7 +12,7 @@ from streamlit.web.server.server_util import is_url_from_allowed_origins
 
 from captioner.runtime.errors import ModelError, OptionError
 from captioner.ui import server
-from tests.ui.visitor import ROOT
+from tests.ui.visitor import ROOT, open_folder
 
 
 def flattened(table, prefix=""):
@@ -39,7 +40,7 @@ def test_an_encoder_that_cannot_be_downloaded_is_reported_at_the_start(tiny_mode
     (model / "config.json").write_text(json.dumps(config))
     monkeypatch.setenv("CAPTIONER_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", Mock(side_effect=ConnectionError("no route")))
-    monkeypatch.setattr(server.bootstrap, "run", Mock(side_effect=AssertionError("it started")))
+    monkeypatch.setattr(server, "UvicornRunner", Mock(side_effect=AssertionError("it started")))
     with pytest.raises(ModelError, match=r"(?s)encoder.*no route"):
         server.serve([str(model)], "cpu", "127.0.0.1", 0, open_browser=False)
 
@@ -53,3 +54,13 @@ def test_the_page_looks_up_no_address_and_spools_no_upload(start_with, tiny_mode
     assert not is_url_from_allowed_origins("http://another.invalid")
     assert not look_up.called
     assert MultiPartParser.spool_max_size > server.SETTINGS["server.maxUploadSize"] * 2**20
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "a-name.invalid"])
+def test_a_folder_is_served_beyond_this_machine_only_when_that_is_allowed(root, host, monkeypatch):
+    monkeypatch.setattr(server, "_check_free", Mock())  # nothing listens, and no name is looked up
+    start = partial(server.serve, ["no such model"], "cpu", host, 8501, open_browser=False, folder=open_folder(root))
+    with pytest.raises(OptionError, match="--allow-remote"):
+        start()
+    with pytest.raises(ModelError):
+        start(allow_remote=True)

@@ -6,9 +6,12 @@ from pathlib import Path
 from bs4 import BeautifulSoup
 from streamlit.testing.v1 import AppTest
 
+from captioner.inference.writers import Destination
+from captioner.ui.folder import Folder
 from tests import toy
 
 ROOT = Path(__file__).parents[2]
+SHOWN = {"sentence": True}  # the options with which the API gives what the page shows at first
 
 
 def encoded(image, format="PNG", **options):
@@ -24,15 +27,21 @@ def scene_files(count=8):
     ]
 
 
+def open_folder(root):
+    with Destination("sidecar", overwrite=True).open() as writer:
+        return Folder(root, writer)
+
+
 class Visitor:
-    def __init__(self):
-        self.app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60)
+    def __init__(self, app=None):
+        self.app = AppTest.from_file(str(ROOT / "app.py")) if app is None else app
         self.view = "Caption"
         self.run()
 
     def run(self):
-        self.app.session_state["view"] = self.view  # AppTest can't click a tab, nor remember one
-        self.app.run()
+        # AppTest can't click a tab, nor remember one.
+        self.app.session_state["view"] = self.app.query_params["view"] = self.view
+        self.app.run(timeout=60)
         assert not self.app.exception
         return self
 
@@ -41,7 +50,7 @@ class Visitor:
         return self.run()
 
     def upload(self, files):
-        uploader = self.app.file_uploader(key="files")
+        uploader = self.app.file_uploader[0]
         # AppTest's own `upload` drops the earlier files, which a browser keeps.
         uploader._files = [(file.file_id, file.name, file.getvalue(), file.type) for file in uploader.value or ()]
         for name, content in files:
@@ -69,5 +78,9 @@ class Visitor:
         return [code.value for code in self.app.code]
 
     @property
+    def album(self):
+        return self.app.session_state["album"]
+
+    @property
     def photos(self):
-        return self.app.session_state["album"].own
+        return self.album.own

@@ -1,15 +1,15 @@
 """Many photos: correct their captions, then download them."""
 
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
 import streamlit as st
 
-from captioner.inference.results import Caption
 from captioner.ui import downloads
-from captioner.ui.photos import Choice, Photo
-from captioner.ui.widgets import caption_all, draw, one_page, show_photo
+from captioner.ui.album import Album
+from captioner.ui.bridge import download_button, show_tiles
+from captioner.ui.photos import AlbumPhoto, Choice
+from captioner.ui.widgets import caption_all, one_page
 
 _DOWNLOADS = (
     ("CSV", "captions.csv", downloads.as_csv),
@@ -17,43 +17,24 @@ _DOWNLOADS = (
     ("Sidecars", "sidecars.zip", downloads.as_sidecars),
     ("Sidecars and photos", "data-set.zip", downloads.as_data_set),
 )
+_HINT = "Click a caption to correct it. Enter moves on, and an empty box brings the model's caption back."
 
 
-def show(photos: Sequence[Photo], choice: Choice) -> None:
-    captions = dict(zip(photos, caption_all(photos, choice), strict=True))
+def show(photos: Sequence[AlbumPhoto], choice: Choice) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         for label, name, make in _DOWNLOADS:
-            content = partial(_on_click, make, list(captions.items()))
-            st.download_button(label, content, name, key=name, on_click="ignore", icon=":material/download:")
+            download_button(label, name, partial(_prepare, make))
         st.space("stretch")
         doubtful_first = st.toggle("Least confident first", key="doubtful_first", persist_state="session")
-    doubtful = sum(caption.doubtful for caption in captions.values())
-    st.caption(f"The model captioned {len(photos)} and is doubtful about {doubtful}. Click a caption to correct it.")
+    captions = dict(zip(photos, caption_all(photos, choice), strict=True))
     ordered = sorted(photos, key=lambda photo: captions[photo].confidence) if doubtful_first else photos
-    shown = one_page(ordered, "gallery")
-    tiles = st.container(key="tiles")
-    for photo in shown:
-        with tiles.container(border=True, height="stretch"):
-            _tile(photo, captions[photo])
+    shown = one_page(ordered, f"gallery-{doubtful_first}")
+    for photo, caption in captions.items():
+        photo.offered = caption
+    show_tiles(st.session_state.album, [photo.id for photo in shown], hint=_HINT, has_more=shown[-1] is not ordered[-1])
 
 
-def _on_click(make: Callable[[downloads.Captioned], bytes], captioned: downloads.Captioned) -> bytes:
-    time.sleep(0.5)  # the same click may have left a caption's box, and that edit arrives on another thread
-    return make(captioned)
-
-
-@st.fragment  # an edit redraws only its tile, and so leaves a download that is under way alone
-def _tile(photo: Photo, caption: Caption) -> None:
-    show_photo(photo)
-    key, text = f"edit-{photo.id}", photo.edit or caption.text
-    if st.session_state.get(key) != text:  # setting it every time would wipe what is being typed
-        st.session_state[key] = text
-    st.text_area(
-        "Caption", key=key, height=80, label_visibility="collapsed", on_change=_edit, args=(photo, caption, key)
-    )
-    draw("tile_foot", photo, caption)
-
-
-def _edit(photo: Photo, caption: Caption, key: str) -> None:
-    text = " ".join(st.session_state[key].split())  # each line of a sidecar would be a caption of its own
-    photo.edit = "" if text == caption.text else text
+def _prepare(make: Callable[[downloads.Captioned], bytes], album: Album, choice: Choice) -> Callable[[], bytes]:
+    """Corrections are read only when the file is fetched, which the page does once it has sent them all."""
+    photos = album.photos
+    return partial(make, list(zip(photos, caption_all(photos, choice), strict=True)))

@@ -6,44 +6,62 @@ from dataclasses import asdict, replace
 
 import streamlit as st
 
+from captioner.data.tokenizer import detokenize
 from captioner.inference.results import Caption, ScoredToken
 from captioner.ui.beam import lay_out
 from captioner.ui.heatmap import heat_map
-from captioner.ui.photos import Choice, Photo
+from captioner.ui.photos import AlbumPhoto, Choice
 from captioner.ui.widgets import draw, literal
 
 UNLIKELY_BELOW = 0.05
 
 
-def show(photos: Sequence[Photo], choice: Choice) -> None:
+def show(photos: Sequence[AlbumPhoto], choice: Choice) -> None:
     left, right = st.columns([5, 6], gap="medium")
     with left:
         photo = _pick_photo(photos)
     caption = choice.caption(photo)
     with right:
         typed = _own_caption(photo)
-        tokens = choice.model.explain(photo.encoded(choice.model), typed or caption.text)
-        token = _pick_word(tokens, subject=(photo.id, typed or caption.text))
+        text = typed or _as_decoded(photo, choice)
+        tokens = [_readable(token) for token in choice.model.explain(photo.encoded(choice.model), text)]
+        token = _pick_word(tokens, subject=(photo.id, text))
         if typed:
             draw("own_score", sum(token.logprob for token in tokens), caption)
         else:
             draw("facts", caption)
         draw("rivals", token, sorted([(token.text, math.exp(token.logprob)), *token.rivals], key=lambda pair: -pair[1]))
     with left, st.container(key="heat"):
-        st.image(heat_map(photo.preview, token.attention), width="stretch")
+        description = f"{photo.name}, brightest where the model looked for “{token.text}”"
+        st.image(heat_map(photo.preview, token.attention), width="stretch", alt=description)
         draw("heat_legend", token)
     _beam_search(photo, choice, caption)
 
 
-def _pick_photo(photos: Sequence[Photo]) -> Photo:
+def _pick_photo(photos: Sequence[AlbumPhoto]) -> AlbumPhoto:
     by_id = {photo.id: photo for photo in photos}
+    earlier, st.session_state.explainable = st.session_state.get("explainable", by_id.keys()), set(by_id)
+    if added := [id for id in by_id if id not in earlier]:
+        st.session_state.explained = added[0]
     chosen = st.selectbox(
         "Photo", list(by_id), format_func=lambda id: by_id[id].name, key="explained", persist_state="session"
     )
     return by_id[chosen]
 
 
-def _own_caption(photo: Photo) -> str:
+def _as_decoded(photo: AlbumPhoto, choice: Choice) -> str:
+    """The caption before it was made a sentence, which may have changed an article."""
+    options = replace(choice.options, sentence=False, keywords=0)
+    return choice.model.caption(photo.encoded(choice.model), **asdict(options)).text
+
+
+def _readable(token: ScoredToken) -> ScoredToken:
+    """A bracket as itself, and not as the tokeniser's "-lrb-"."""
+    rivals = tuple((detokenize([text]), probability) for text, probability in token.rivals)
+    return replace(token, text=detokenize([token.text]), rivals=rivals)
+
+
+def _own_caption(photo: AlbumPhoto) -> str:
     return st.text_input(
         "Try a caption of your own",
         key=f"own-{photo.id}",
@@ -76,10 +94,15 @@ def _label(token: ScoredToken) -> str:
     return f"{literal(token.text)} " + (odds if token.known and probability >= UNLIKELY_BELOW else f"**{odds}**")
 
 
-def _beam_search(photo: Photo, choice: Choice, caption: Caption) -> None:
+def _beam_search(photo: AlbumPhoto, choice: Choice, caption: Caption) -> None:
     st.subheader("How the search went", anchor=False)
     if choice.options.samples:
         st.caption("A sampled caption is drawn word by word, with no search. Turn sampling off to see one.")
         return
     options = replace(choice.options, top=1)  # stop once the winner is certain
-    draw("beam", lay_out(choice.model.trace(photo.encoded(choice.model), **asdict(options)), caption.logprob))
+    image = photo.encoded(choice.model)
+    steps = choice.model.trace(image, **asdict(options))
+    *forced, _end = (token.text for token in choice.model.explain(image, options.prefix))  # as typed, not "<unk>"
+    for place, step in enumerate(steps):
+        step[:] = [replace(each, text=detokenize(forced[place : place + 1] or [each.text])) for each in step]
+    draw("beam", lay_out(steps, caption.logprob))

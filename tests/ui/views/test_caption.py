@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from captioner.cli.main import app
 from captioner.inference import results
-from tests.ui.visitor import scene_files
+from tests.ui.visitor import SHOWN, scene_files
 
 
 def test_captions_and_log_probabilities_are_the_command_lines(visitor, tiny_model, tmp_path):
@@ -14,7 +14,7 @@ def test_captions_and_log_probabilities_are_the_command_lines(visitor, tiny_mode
         (tmp_path / name).write_bytes(content)
     printed = CliRunner().invoke(app, ["caption", str(tmp_path), f"--model={tiny_model}", "--format=jsonl"]).stdout
     rows = [json.loads(line) for line in printed.splitlines()]
-    assert visitor.upload(files).captions == [row["text"] for row in rows]
+    assert visitor.set("toggle", "sentence", False).upload(files).captions == [row["text"] for row in rows]
     shown = [float(text.replace("−", "-")) for text in visitor.read(".facts span:last-child b")]
     assert shown == pytest.approx([row["logprob"] for row in rows], abs=0.006)
 
@@ -26,6 +26,7 @@ def test_captions_and_log_probabilities_are_the_command_lines(visitor, tiny_mode
         ("slider", "beam", 8, {"beam": 8, "top": 4}),
         ("slider", "length_penalty", 3.0, {"length_penalty": 3.0, "top": 3}),
         ("text_input", "prefix", "the box", {"prefix": "the box", "top": 3}),
+        ("toggle", "sentence", False, {"sentence": False, "top": 3}),
         ("toggle", "sample", True, {"sample": True, "seed": 0, "top": 4}),
     ],
 )
@@ -33,8 +34,16 @@ def test_each_control_reaches_the_decoder(visitor, api, kind, key, value, option
     files = scene_files(1)
     before = visitor.upload(files).captions + visitor.read(".runners-up span")
     after = visitor.set(kind, key, value).captions + visitor.read(".runners-up span")
-    expected = api.caption(files[0][1], **options)
+    expected = api.caption(files[0][1], **SHOWN | options)
     assert after == [expected.text, *(other.text for other in expected.alternatives)] != before
+
+
+def test_keywords_show_with_the_caption_and_in_the_gallery(visitor, api):
+    files = scene_files(1)
+    assert not visitor.upload(files).read(".keywords")
+    expected = list(api.caption(files[0][1], keywords=3).keywords)
+    assert visitor.set("slider", "keywords", 3).read(".keywords li") == expected != []
+    assert visitor.open("Many photos").read(".keywords li") == expected
 
 
 def test_samples_change_only_when_drawn_again(visitor):
@@ -54,3 +63,6 @@ def test_many_photos_come_in_pages(visitor):
     assert len(visitor.upload(scene_files(14)).captions) == 12
     visitor.app.button_group[0].set_value(2)
     assert visitor.run().read(".name") == ["12.png", "13.png"]
+    assert visitor.upload([("new.png", scene_files(1)[0][1])]).read(".name")[0] == "new.png"
+    visitor.app.button_group[0].set_value(2)
+    assert visitor.run().click("remove-" + visitor.photos[-1].id).read(".name") == ["11.png", "12.png"]

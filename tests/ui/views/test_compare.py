@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 
 from captioner.ui.photos import Choice
-from tests.ui.visitor import scene_files
+from tests.ui.visitor import SHOWN, scene_files
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def vote_for(rater, text):
 
 def test_both_models_captions_stand_side_by_side(visitor, api, other_api):
     files = scene_files()
-    expected = [model.caption(content).text for _, content in files for model in (api, other_api)]
+    expected = [model.caption(content, **SHOWN).text for _, content in files for model in (api, other_api)]
     assert visitor.upload(files).open("Compare").captions == expected
 
 
@@ -63,5 +63,12 @@ def test_votes_go_to_the_model_whichever_side_it_is_on(rater):
 
 def test_a_vote_can_be_taken_back(rater):
     ballot = rater.buttons("vote-")[0].key
-    assert rater.click("vote-tie").read(".tally") == ["0 won, 0 lost, 1 tied"]
-    assert rater.click("undo").buttons("vote-")[0].key == ballot and not rater.read(".tally")
+    assert rater.click("vote-tie").buttons("vote-")[0].key != ballot
+    assert rater.click("undo").buttons("vote-")[0].key == ballot
+    assert rater.click("vote-tie").click("vote-tie").click("clear").buttons("vote-")[0].key == ballot
+
+
+def test_the_tally_never_shows_beside_a_ballot(rater):
+    assert not rater.click("vote-tie").read(".tally")
+    assert rater.set("toggle", "reveal", True).read(".tally") == ["0 won, 0 lost, 1 tied"]
+    assert not rater.buttons("vote-")

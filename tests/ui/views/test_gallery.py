@@ -4,11 +4,12 @@ from tests.ui.visitor import scene_files
 
 
 def boxes(visitor):
-    return [box.value for box in visitor.app.text_area]
+    return visitor.read("textarea")
 
 
 def edit_first(visitor, text):
-    return visitor.set("text_area", visitor.app.text_area[0].key, text)
+    visitor.album.correct(visitor.album.photos[0].id, text)  # as the page's script has it done
+    return visitor.run()
 
 
 def test_an_edit_outlasts_other_views_settings_and_uploads(visitor):
@@ -16,7 +17,7 @@ def test_an_edit_outlasts_other_views_settings_and_uploads(visitor):
     edit_first(visitor.upload(files[:2]).open("Many photos"), " my own\nwords ")
     visitor.open("Why").set("text_input", "prefix", "the box").upload(files[2:]).open("Many photos")
     new, edited, untouched = boxes(visitor)
-    assert edited == "my own words" and new.startswith("the box") and untouched.startswith("the box")
+    assert edited == "my own words" and new.lower().startswith("the box") and untouched.lower().startswith("the box")
     assert visitor.read(".tile-foot")[1] == "0.png edited"
 
 
@@ -32,3 +33,14 @@ def test_all_photos_are_captioned_and_the_least_confident_can_come_first(visitor
     confidences = {name: api.caption(content).confidence for name, content in files.items()}
     shown = [confidences[name] for name in visitor.read(".name")]
     assert shown == pytest.approx(sorted(confidences.values())[:12], abs=1e-5)
+
+
+def test_a_correction_shows_on_the_caption_tab_and_is_no_longer_doubtful(visitor, monkeypatch):
+    monkeypatch.setattr("captioner.inference.results.DOUBTFUL_BELOW", 2)
+    assert visitor.open("Many photos").read(".summary") == ["3 captioned, 0 edited, 3 doubtful."]
+    assert edit_first(visitor, "mine").read(".summary") == ["3 captioned, 1 edited, 2 doubtful."]
+    assert visitor.open("Caption").captions[0] == "mine" and len(visitor.read(".doubtful")) == 2
+
+
+def test_typing_the_models_own_caption_is_no_edit(visitor):
+    assert "edited" not in edit_first(visitor, boxes(visitor.open("Many photos"))[0] + " ").read(".tag")

@@ -1,5 +1,6 @@
 import math
 
+from captioner.ui.widgets import markup
 from tests.ui.visitor import scene_files
 
 FILES = scene_files(3)
@@ -46,3 +47,14 @@ def test_it_follows_when_the_chosen_photo_is_replaced_by_one_of_the_same_name(vi
     visitor.open("Why").app.selectbox(key="explained").select_index(1)
     visitor.run().upload([("cat.jpg", FILES[2][1])])
     assert words(visitor)[:-1] == list(api.caption(FILES[2][1]).words)
+
+
+def test_it_turns_to_a_photo_that_is_added(visitor):
+    visitor.upload(FILES[:2]).open("Why").upload(FILES[2:])
+    assert visitor.app.selectbox(key="explained").value == visitor.photos[0].id and "green" in words(visitor)
+
+
+def test_words_read_as_they_were_typed_and_no_zero_is_negative(visitor):
+    visitor.open("Why").set("text_input", "prefix", "zebra (red)")
+    assert words(visitor)[:4] == visitor.read(".beam .won span")[:4] == ["zebra", "(", "red", ")"]
+    assert [markup("signed", number, 1) for number in (-0.04, -0.06)] == ["0.0", "−0.1"]

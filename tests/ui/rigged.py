@@ -1,0 +1,40 @@
+"""`captioner`, steered by files in its working folder, so that browser tests wait for events and never for time.
+
+While `hold-reading` or `hold-captioning` exists, that work waits, and makes `held` to say so.
+`seconds` holds how far the albums' clock has been put forward.
+"""
+
+import time
+from pathlib import Path
+
+from captioner import Captioner
+from captioner.cli.main import main
+from captioner.ui.album import Album
+from captioner.ui.visitors import VISITORS
+
+
+def hold(owner, name, switch):
+    work = getattr(owner, name)
+
+    def held(*arguments, **options):
+        while Path(switch).exists():
+            Path("held").touch()
+            time.sleep(0.02)
+        Path("held").unlink(missing_ok=True)
+        return work(*arguments, **options)
+
+    setattr(owner, name, held)
+
+
+def clock():
+    return time.monotonic() + float(Path("seconds").read_text())
+
+
+if __name__ == "__main__":
+    hold(Captioner, "try_caption_many", "hold-captioning")
+    hold(Album, "read", "hold-reading")
+    Path("seconds").write_text("0")
+    VISITORS.clock = clock
+    Path(".streamlit").mkdir()
+    Path(".streamlit/config.toml").write_text("server.disconnectedSessionTTL = 1")  # not two minutes
+    main()

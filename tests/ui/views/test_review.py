@@ -1,0 +1,65 @@
+from pathlib import Path
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from captioner.inference.search import Searcher
+from captioner.ui.models import load_models
+from tests.ui.visitor import SHOWN, Visitor, open_folder, scene_files
+
+FILES = {name.zfill(6): content for name, content in scene_files(30)}
+
+
+def show(models, folder):
+    from captioner.ui.page import main
+
+    main(models, folder)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for name, content in FILES.items():
+        (tmp_path / name).write_bytes(content)
+    (tmp_path / "01.txt").write_text("</textarea><u>from before</u>")
+    return open_folder(tmp_path)
+
+
+@pytest.fixture
+def reviewer(folder, tiny_model):
+    return Visitor(AppTest.from_function(show, args=(load_models((str(tiny_model),), "cpu"), folder)))
+
+
+def test_only_what_is_in_view_and_lacks_a_sidecar_is_captioned_and_nothing_is_written(reviewer, folder, api):
+    expected = [api.caption(content, **SHOWN).text for content in list(FILES.values())[:12]]
+    expected[1] = "</textarea><u>from before</u>"
+    assert reviewer.read("textarea") == expected
+    assert [folder.photos[id].name for id in folder.photos if folder.tile(id).text] == list(FILES)[:12]
+    assert len(list(folder.root.iterdir())) == len(FILES) + 1
+
+
+def test_a_filter_keeps_its_pages_while_they_are_reviewed(reviewer, folder):
+    ids, names = list(folder.photos), list(FILES)
+    folder.correct(ids[0], "mine", [""])
+    assert reviewer.set("button_group", "show", "No sidecar").read(".name") == names[2:14]
+    assert reviewer.set("button_group", "show", "Unreviewed").read(".name") == names[1:13]
+    for id in ids[2:13]:
+        folder.correct(id, "mine", [""])
+    reviewer.app.button_group[1].set_value(2)
+    assert reviewer.run().read(".name") == names[13:25]
+
+
+def test_the_least_confident_of_the_whole_folder_come_first_and_the_reviewed_last(reviewer, folder, api):
+    confidences = {name: api.caption(content).confidence for name, content in FILES.items()}
+    least = min(confidences.keys() - {"01.png"}, key=confidences.get)
+    folder.correct(list(folder.photos)[list(FILES).index(least)], "mine", [""])
+    shown = [confidences[name] for name in reviewer.set("toggle", "doubtful_first", True).read(".name")]
+    del confidences[least]
+    assert shown == pytest.approx(sorted(confidences.values())[:12], abs=1e-5)
+
+
+def test_search_orders_what_the_filter_lets_through(reviewer, folder, tiny_model):
+    reviewer.set("button_group", "show", "No sidecar").set("text_input", "query", "a red qqq box")
+    hits = Searcher.load(tiny_model, "cpu").search("a red qqq box", folder.root, top=None)
+    assert reviewer.read(".name") == [Path(hit.file_name).name for hit in hits if "01.png" not in hit.file_name][:12]
+    assert "qqq" in reviewer.read(".notice")[0]
+    assert "understands no word" in reviewer.set("text_input", "query", "qqq").read(".notice")[0]
