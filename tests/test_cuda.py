@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import warnings
+from itertools import pairwise
 
 import pytest
 import torch
@@ -15,6 +16,7 @@ from captioner.data.vocabulary import END
 from captioner.decoding.options import DecodeOptions
 from captioner.decoding.search import search
 from captioner.model.captions import Captions
+from captioner.model.folder import load_model
 from captioner.training.batches import Batch
 from captioner.training.cross_entropy import CrossEntropy
 from captioner.training.policy_gradient import PolicyGradient
@@ -22,6 +24,7 @@ from captioner.training.recipe import CrossEntropyStage, PolicyGradientStage
 from captioner.training.schedules import Clock
 from captioner.training.train import train
 from tests import toy
+from tests.training.helpers import history
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
@@ -87,6 +90,19 @@ def test_every_stage_learns_in_mixed_precision(toy_data, toy_encoder, tmp_path, 
         set(scene) <= set(model.caption(picture).words) for scene, picture in zip(toy.SCENES, PICTURES, strict=True)
     ]
     assert sum(right) >= 6
+    decoders = [load_model(tmp_path / "stages" / stage.get("name", "cross-entropy")).decoder for stage in stages]
+    for before, after in pairwise(decoders):
+        assert not any(map(torch.equal, before.layers.parameters(), after.layers.parameters()))
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+@pytest.mark.parametrize("baseline", ["learned", "least-variance", "greedy"])
+def test_a_reward_stage_follows_its_reward_in_mixed_precision(toy_data, toy_encoder, tmp_path, precision, baseline):
+    reward = {"objective": "policy-gradient", "baseline": baseline, "reward": "tests.training.test_train:brevity"}
+    settings = {"device": "cuda", "precision": precision, "validation": {"every": 99}}
+    train(toy.recipe(toy_data, toy_encoder, tmp_path, {"epochs": 8}, {**reward, "epochs": 8}, **settings))
+    before, after = (row["scores"]["length"] for row in history(tmp_path))
+    assert after < before - 1
 
 
 def test_torchrun_trains_over_nccl(toy_data, toy_encoder, tmp_path):

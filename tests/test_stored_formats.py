@@ -5,16 +5,21 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from safetensors.torch import save_file
 
 from captioner import Captioner
 from captioner.model.encoder import WEIGHTS_VARIABLE
+from captioner.model.folder import load_model
+from captioner.model.weights import own_weights
 from captioner.runtime.errors import TrainingError
+from captioner.training.checkpoint import read_progress, read_tensors, save_checkpoint
 from captioner.training.recipe_files import load_recipe
 from captioner.training.train import train
 from tests import toy
 
 FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
+TUNING, FORMAT_2 = FIXTURES / "tuning", FIXTURES.with_name("format-2")
 
 
 @pytest.fixture(autouse=True)
@@ -22,15 +27,16 @@ def _encoder(toy_encoder, monkeypatch):
     monkeypatch.setenv(WEIGHTS_VARIABLE, str(toy_encoder))
 
 
-def test_a_version_1_model_gives_the_captions_that_it_gave():
-    model = Captioner.load(FIXTURES / "model", "cpu")
-    for scene, (text, logprob) in zip(toy.SCENES, json.loads((FIXTURES / "captions.json").read_text()), strict=True):
+@pytest.mark.parametrize("fixtures", [FIXTURES, FORMAT_2], ids=lambda path: path.name)
+def test_a_model_gives_the_captions_that_it_gave(fixtures):
+    model = Captioner.load(fixtures / "model", "cpu")
+    for scene, (text, logprob) in zip(toy.SCENES, json.loads((fixtures / "captions.json").read_text()), strict=True):
         caption = model.caption(toy.picture(*scene))
         assert (caption.text, caption.logprob) == (text, pytest.approx(logprob, abs=1e-2))
 
 
-def resume(run, toy_data):
-    return train(load_recipe(FIXTURES / "recipe.yaml", [f"data.root={toy_data}", f"output={run}"]))
+def resume(run, toy_data, fixtures=FIXTURES):
+    return train(load_recipe(fixtures / "recipe.yaml", [f"data.root={toy_data}", f"output={run}"]))
 
 
 def test_a_version_1_checkpoint_goes_on_to_where_its_run_ended(toy_data, tmp_path):
@@ -42,8 +48,60 @@ def test_a_version_1_checkpoint_goes_on_to_where_its_run_ended(toy_data, tmp_pat
         assert resumed.score(picture, text) == pytest.approx(finished.score(picture, text), abs=0.02)
 
 
-@pytest.mark.parametrize(("header", "message"), [('{"format_version": 2}', "format 2.*Upgrade"), ("{", "damaged")])
+@pytest.mark.parametrize(("header", "message"), [('{"format_version": 3}', "format 3.*Upgrade"), ("{", "damaged")])
 def test_a_newer_or_damaged_checkpoint_is_refused(toy_data, tmp_path, header, message):
     save_file({}, tmp_path / "checkpoint.safetensors", {"progress": header})
     with pytest.raises(TrainingError, match=message):
         resume(tmp_path, toy_data)
+
+
+def all_weights(folder):
+    model = load_model(folder)
+    return own_weights(model.parts()) | model.tuned
+
+
+def test_a_version_1_checkpoint_keeps_its_average_baseline_and_tuned_encoder(toy_data, tmp_path, monkeypatch):
+    monkeypatch.setenv(WEIGHTS_VARIABLE, str(toy.write_encoder(tmp_path / "cnn.safetensors", "test_efficientnet")))
+    resumed = resume(shutil.copytree(TUNING / "stopped-run", tmp_path / "run"), toy_data, TUNING)
+    assert load_model(resumed).tuned
+    torch.testing.assert_close(all_weights(resumed), all_weights(TUNING / "model"), atol=2e-4, rtol=0)
+
+
+def test_a_version_2_checkpoint_goes_on_to_where_its_run_ended(toy_data, tmp_path):
+    """It was stopped in its matching stage. The finished model is stored in 8 bits."""
+    resumed = resume(shutil.copytree(FORMAT_2 / "stopped-run", tmp_path / "run"), toy_data, FORMAT_2)
+    torch.testing.assert_close(all_weights(resumed), all_weights(FORMAT_2 / "model"), atol=1e-2, rtol=1e-2)
+    assert load_model(resumed).lexicon == load_model(FORMAT_2 / "model").lexicon
+
+
+def test_a_version_1_checkpoint_with_named_moments_opens_and_is_saved_as_version_2(tmp_path):
+    path = FORMAT_2 / "stopped-run" / "checkpoint.safetensors"
+    progress, tensors = read_progress(path), read_tensors(path)
+    header = {"progress": progress.model_copy(update={"format_version": 1}).model_dump_json()}
+    save_file(tensors, tmp_path / "older", header)
+    assert read_progress(tmp_path / "older") == progress and progress.format_version == 2
+    torch.testing.assert_close(read_tensors(tmp_path / "older"), tensors)
+
+
+@pytest.mark.parametrize(
+    ("fixtures", "damage"),
+    [
+        (FIXTURES, lambda content: content[: len(content) // 2].ljust(len(content), b"\0")),
+        (FORMAT_2, lambda content: content[: len(content) // 2].ljust(len(content), b"\0")),
+        (FORMAT_2, lambda content: content[:-4] + bytes([content[-4] ^ 1]) + content[-3:]),
+        (FORMAT_2, lambda content: content.replace(b'"stage\\":1', b'"stage\\":0')),
+    ],
+)
+def test_a_damaged_checkpoint_is_not_trained_on(toy_data, tmp_path, fixtures, damage):
+    checkpoint = tmp_path / "checkpoint.safetensors"
+    checkpoint.write_bytes(damage((fixtures / "stopped-run" / checkpoint.name).read_bytes()))
+    with pytest.raises(TrainingError, match=r"is damaged.*(zeros|checksum)"):
+        resume(tmp_path, toy_data, fixtures)
+
+
+def test_a_checkpoint_with_a_later_releases_recipe_key_asks_for_an_upgrade(toy_data, tmp_path):
+    progress = read_progress(FORMAT_2 / "stopped-run" / "checkpoint.safetensors")
+    progress.recipe["telepathy"] = True
+    save_checkpoint(tmp_path / "checkpoint.safetensors", progress, {})
+    with pytest.raises(TrainingError, match=r"telepathy.*Upgrade"):
+        resume(tmp_path, toy_data, FORMAT_2)

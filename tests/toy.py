@@ -48,21 +48,21 @@ def write_dataset(folder, train=32, val=8):
     return folder
 
 
-def write_encoder(path):
-    """Weights for timm's `test_resnet` that are the same under every version of torch and timm."""
+def write_encoder(path, name="test_resnet"):
+    """Weights for one of timm's test models that are the same under every version of torch and timm."""
     import timm
     from safetensors.torch import save_file
 
     generator = random.Random(0)
-    weights = timm.create_model("test_resnet").state_dict()
-    for name, weight in sorted(weights.items()):
+    weights = timm.create_model(name).state_dict()
+    for key, weight in sorted(weights.items()):
         if weight.ndim > 1:
             bound = (4 / weight[0].numel()) ** 0.5
             weight.copy_(
                 torch.tensor([generator.uniform(-bound, bound) for _ in range(weight.numel())]).view_as(weight)
             )
-        elif name.endswith(("weight", "bias")):
-            weight.fill_(name.endswith("weight"))
+        elif key.endswith(("weight", "bias")):
+            weight.fill_(key.endswith("weight"))
     save_file(weights, path)
     return path
 

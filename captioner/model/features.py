@@ -12,6 +12,7 @@ from torch import Tensor
 
 from captioner.data.views import load_views
 from captioner.model.frozen import FrozenEncoder, Pixels
+from captioner.runtime.devices import decoding_threads
 from captioner.runtime.errors import ImageError, TrainingError
 from captioner.runtime.files import cache_folder, read_cache_entry, write_cache_entry
 from captioner.runtime.prefetch import batched, prefetch
@@ -48,7 +49,7 @@ class FeatureCache:
 
     def fill(self, images: Sequence[Path], views: int) -> Iterator[tuple[Path, ImageError | None]]:
         """Store each image's first `views` views, and yield it with the reason if it can't be read."""
-        threads = torch.get_num_threads()
+        threads = decoding_threads()
         size = max(1, (8 if self.encoder.device.type == "cpu" else 128) // views)
         loaded = prefetch(lambda image: (image, self._load(image, views)), images, threads=threads, ahead=2 * size)
         encoded = (item for batch in batched(loaded, size) for item in self._encode(batch))

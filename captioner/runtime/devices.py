@@ -1,11 +1,14 @@
 """Choosing a device, and living within its memory."""
 
+import os
+import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import torch
 
 from captioner.runtime.errors import OptionError
+from captioner.runtime.progress import say
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -15,29 +18,49 @@ _PRESENT: dict[str, Callable[[], bool]] = {
     "mps": torch.backends.mps.is_available,
     "cpu": lambda: True,
 }
+# Only CUDA and NumPy have a class for it. These are the words of MPS, torch's CPU allocator, C++ and ONNX Runtime.
+_OUT_OF_MEMORY = re.compile(r"out of memory|DefaultCPUAllocator|bad[_ ]alloc|Failed to allocate memory")
+_MOST_DECODING_THREADS = 32
 
 
-def choose_device(name: str = "auto") -> torch.device:
-    """`auto` is CUDA or MPS where present, else the CPU. `cuda:1` picks a card."""
-    if name == "auto":
-        return torch.device(next(kind for kind, is_present in _PRESENT.items() if is_present()))
-    kind, colon, index = name.partition(":")
+def choose_device(name: str = "auto", *, card: int | None = None) -> torch.device:
+    """`auto` is CUDA or MPS where present and working, else the CPU. `cuda:1` picks a card, as `card` does."""
+    wanted = next(kind for kind, is_present in _PRESENT.items() if is_present()) if name == "auto" else name
+    kind, colon, index = wanted.partition(":")
     if kind not in _PRESENT or (colon and not index.isdecimal()):
         raise OptionError(f"There is no device '{name}'. Choose auto, cpu, cuda or mps.")
+    if kind == "cuda" and card is not None:
+        wanted, index = f"cuda:{card}", str(card)
     if not _PRESENT[kind]() or (kind == "cuda" and int(index or 0) >= torch.cuda.device_count()):
-        raise OptionError(f"PyTorch finds no {name} device on this machine. Choose auto or cpu.")
-    return torch.device(name)
+        raise OptionError(f"PyTorch finds no {wanted} device on this machine. Choose auto or cpu.")
+    try:
+        torch.ones(1, device=wanted).add(1).item()  # a build of torch may see a card that it has no kernels for
+    except RuntimeError as error:
+        reason = str(error).strip().partition("\n")[0]
+        trouble = f"PyTorch {torch.__version__} can't compute on the {wanted} device ({reason})."
+        if name != "auto":
+            raise OptionError(f"{trouble} Install a build that supports it, or choose cpu.") from None
+        say(f"{trouble} Using the CPU.")
+        return torch.device("cpu")
+    return torch.device(wanted)
 
 
-def is_out_of_memory(error: RuntimeError) -> bool:
-    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)  # MPS has no class for it
+def decoding_threads() -> int:
+    """For decoding photos: this rank's share of the cores. torch's own count won't do, since torchrun sets it to 1."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    share = cores // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    return min(max(1, share), _MOST_DECODING_THREADS)
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
 
 
 def in_halves(work: Callable[[Sequence[Item]], list[Result]], items: Sequence[Item]) -> list[Result]:
     """`work(items)`, on halves of halves for as long as the device runs out of memory."""
     try:
         return work(items)
-    except RuntimeError as error:
+    except Exception as error:  # ONNX Runtime's errors have no narrower base
         if len(items) <= 1 or not is_out_of_memory(error):
             raise
     middle = len(items) // 2  # outside the handler, whose traceback holds the failed attempt's tensors

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, distributed
 
 from captioner.runtime.devices import choose_device
-from captioner.runtime.errors import CaptionerError
+from captioner.runtime.errors import CaptionerError, OptionError
 from captioner.runtime.progress import say
 
 Item = TypeVar("Item")
@@ -69,14 +69,18 @@ class Ranks:
 
 @contextmanager
 def join_ranks(device_name: str) -> Iterator[Ranks]:
-    device = choose_device(device_name)
     if "WORLD_SIZE" not in os.environ:
-        yield Ranks(device)
+        yield Ranks(choose_device(device_name))
         return
     local_rank = int(os.environ.get("LOCAL_RANK", 0))
+    device = choose_device(device_name, card=local_rank)
     if device.type == "cuda":
-        device = choose_device(f"cuda:{local_rank}")
         torch.cuda.set_device(device)
+    if device.type == "mps" and int(os.environ["WORLD_SIZE"]) > 1:
+        if device_name != "auto":
+            raise OptionError("Ranks can't exchange gradients on mps. Train without torchrun, or with device=cpu.")
+        say("Ranks can't exchange gradients on mps, so they use the CPU. Without torchrun, training uses mps.")
+        device = torch.device("cpu")
     # One machine may still be extracting features while another has them cached.
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=12))
     try:

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from pydantic import ValidationError
 
 from captioner.model.config import ConfidenceScale
 from captioner.model.folder import Model, save_model
-from captioner.runtime.devices import is_out_of_memory
-from captioner.runtime.errors import TrainingError
+from captioner.runtime.devices import decoding_threads, is_out_of_memory
+from captioner.runtime.errors import ModelError, TrainingError
 from captioner.runtime.interrupts import deferred_interrupts
 from captioner.runtime.prefetch import batched, prefetch
 from captioner.runtime.progress import say, track
@@ -26,7 +27,7 @@ from captioner.training.recipe import AnyStage, CrossEntropyStage, Recipe
 from captioner.training.run_folder import RunFolder
 from captioner.training.schedules import Clock
 from captioner.training.updater import Updater
-from captioner.training.validation import validate
+from captioner.training.validation import Validation, validate
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Run:
     folder: RunFolder
     ranks: Ranks
     progress: Progress
+    data: str = ""  # for the model cards: a `data_table`
 
 
 class StageLoop:
@@ -58,7 +60,7 @@ class StageLoop:
     def finish(self) -> None:
         """Train to the stage's end. On SIGTERM or Ctrl-C, save and raise KeyboardInterrupt."""
         ranks = self.run.ranks
-        threads = torch.get_num_threads() if self.stage.tune_encoder else 1  # decoding photos is the slow reading
+        threads = decoding_threads() if self.stage.tune_encoder else 1  # decoding photos is the slow reading
         shares = prefetch(lambda items: (items, self._read(items)), self._plan(), threads=threads, ahead=threads + 1)
         updates = track(shares, self.stage.name, self.clock.total - self.clock.update, shown=ranks.leads)
         try:
@@ -96,7 +98,7 @@ class StageLoop:
             try:
                 means = self.updater.update(batches, self.clock, idle=not items)
                 break
-            except RuntimeError as error:
+            except Exception as error:
                 if not is_out_of_memory(error):
                     raise
                 if len(batches) >= len(items) or self.run.ranks.count > 1:  # other ranks would wait for this one
@@ -130,7 +132,7 @@ class StageLoop:
         """Score the weights, and save them as the stage's model if they are its best."""
         run, stage = self.run, self.stage
         with self.updater.averaged():
-            result = validate(self.objective, self.model, self.val, run.recipe.validation.beam, run.ranks)
+            result = self._finite_validation()
             row = Validated(
                 stage=stage.name,
                 epoch=round(self.clock.epoch, 2),
@@ -145,11 +147,25 @@ class StageLoop:
         if self.journal:
             self.journal.log_validation(row, self.val.examples, result.captions)
 
+    def _finite_validation(self) -> Validation:
+        """A NaN shows in the search, in the confidence scale or in the scores, whichever meets it first."""
+        try:
+            result = validate(self.objective, self.model, self.val, self.run.recipe.validation.beam, self.run.ranks)
+            if all(map(math.isfinite, result.scores.values())):
+                return result
+        except (ModelError, ValidationError) as error:
+            if isinstance(error, ModelError) and "overflow" not in str(error):
+                raise
+        raise TrainingError(
+            f"The validation loss became NaN or infinite at update {self.clock.update} of stage {self.stage.name}. "
+            "The last good checkpoint is kept. Start a new run with a lower rate, or with precision=fp32."
+        )
+
     def _save_model(self, row: Validated, confidence: ConfidenceScale) -> None:
         run, encoder = self.run, self.objective.encoder
         tuned = self.model.tuned | (encoder.unfrozen_weights() if encoder else {})
         model = replace(self.model, config=self.model.config.model_copy(update={"confidence": confidence}), tuned=tuned)
-        card = model_card(model, run.progress, row)
+        card = model_card(model, run.progress, row, run.data)
         save_model(model, run.folder.stage_model(row.stage), card, half=run.recipe.save_half)
 
     def _save(self) -> None:

@@ -29,3 +29,11 @@ def current_state(state: Mapping[str, Tensor], weights: Mapping[str, Tensor]) ->
         return key
 
     return {current_key(key): tensor for key, tensor in state.items()}
+
+
+def check_unzeroed(state: Mapping[str, Tensor]) -> None:
+    """Format 1 has no checksum. But a lost part of a file reads as zeros, and only a baseline starts as zeros."""
+    for key, tensor in state.items():
+        is_a_matrix = key.startswith("weights/") and not key.startswith("weights/baseline.") and tensor.ndim > 1
+        if is_a_matrix and not tensor.any():
+            raise ValueError(f"{key} is all zeros")

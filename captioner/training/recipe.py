@@ -1,8 +1,10 @@
 """A recipe: the data, the model, and the stages that train it. docs/recipes.md describes every key."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -59,8 +61,14 @@ class Mixer(Settings):
     every: PositiveFloat = 1  # epochs
 
 
+def _check_stage_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*", name):
+        raise ValueError(f"'{name}' can't name a stage's folder; use letters and digits, joined by -, _ or a dot")
+    return name
+
+
 class Stage(Settings):
-    name: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    name: Annotated[str, AfterValidator(_check_stage_name)]
     start_from: str | None = None  # an earlier stage or `initial`; by default the stage before
     epochs: NonNegativeInt = 10  # 0 leaves the stage out
     min_captions: PositiveInt = 1  # train only on images with this many

@@ -1,23 +1,36 @@
 """A run's folder: what lies where, who may write there, and whether a recipe may go on in it."""
 
 import json
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
+from pydantic import ValidationError
 from torch import Tensor
 
+from captioner.model.folder import CONFIG_FILE, MODEL_FILES, find_model
 from captioner.runtime.errors import TrainingError
-from captioner.runtime.files import atomic_file, atomic_folder
+from captioner.runtime.files import atomic_file, atomic_folder, remove_leftovers, whole_folder
+from captioner.runtime.settings import explain
 from captioner.training.checkpoint import Progress, read_progress, save_checkpoint
 from captioner.training.recipe import INITIAL, MODEL_KEYS, Recipe
 
 # These say where and how a run works, not what it learns. The data is compared by its fingerprint instead.
-_FREE_KEYS = ("output", "device", "precision", "checkpoint_seconds", "data.root", "data.images", "encoder.weights")
-_RECIPE_FILE = "run-recipe.yaml"
+_PATH_KEYS = (
+    "data.root",
+    "data.images",
+    "encoder.weights",
+    "data.mix.*.root",
+    "data.mix.*.images",
+    "further_encoders.*.weights",
+)
+_FREE_KEYS = ("output", "device", "precision", "checkpoint_seconds", *_PATH_KEYS)
+_RECIPE_FILE, _HISTORY_FILE = "run-recipe.yaml", "history.json"
 
 
 class RunFolder:
@@ -51,14 +64,28 @@ class RunFolder:
                 raise TrainingError(
                     f"{self.path} holds a model but no checkpoint to go on from. Choose another output."
                 )
+            _refuse_to_replace(self.path / name for name in (INITIAL, _HISTORY_FILE, _RECIPE_FILE))
             return None
         progress = read_progress(self.checkpoint)
-        if changes := list(_changes(progress.recipe, recipe)):
+        try:
+            begun_with = Recipe.model_validate(progress.recipe)  # this fills in the keys that a later release added
+        except ValidationError as error:
+            raise TrainingError(
+                f"{self.path} holds a run whose recipe this release can't read ({explain(error)}). Upgrade captioner."
+            ) from None
+        if changes := list(_changes(begun_with, recipe)):
             raise TrainingError(
                 f"{self.path} holds a run of another recipe: {'; '.join(changes)}. Undo that, or choose another "
                 f"output. To go on with the run as it began, give {self.path / _RECIPE_FILE} as the recipe."
             )
-        return progress
+        if progress.stage < len(recipe.active_stages):
+            _refuse_to_replace(self.final_model / name for name in MODEL_FILES)
+        remove_leftovers(self.checkpoint)
+        has_begun = progress.stage or progress.update or whole_folder(self.stage_model(INITIAL)).exists()
+        return progress if has_begun else None
+
+    def is_published(self) -> bool:
+        return (self.final_model / CONFIG_FILE).exists()
 
     def release(self) -> None:
         self._lock.release()
@@ -68,15 +95,20 @@ class RunFolder:
         save_checkpoint(self.checkpoint, progress, tensors)
         history = json.dumps([row.model_dump() for row in progress.history], indent=1)
         for name, text in (
-            ("history.json", history),
+            (_HISTORY_FILE, history),
             (_RECIPE_FILE, yaml.safe_dump(progress.recipe, sort_keys=False)),
         ):
             with atomic_file(self.path / name) as temporary:
                 temporary.write_text(text, encoding="utf-8")
 
     def publish(self, stage: str) -> None:
-        with atomic_folder(self.final_model) as temporary:
-            shutil.copytree(self.stage_model(stage), temporary, dirs_exist_ok=True)
+        """Copy a stage's model. Once there, it is the user's to edit, and is never written again."""
+        _refuse_to_replace(self.final_model / name for name in MODEL_FILES)
+        source = find_model(self.stage_model(stage))
+        with atomic_folder(self.final_model, MODEL_FILES) as temporary:
+            for name in MODEL_FILES:
+                if (source / name).exists():
+                    shutil.copyfile(source / name, temporary / name)
 
 
 def recipe_fields(recipe: Recipe) -> dict[str, Any]:
@@ -84,11 +116,15 @@ def recipe_fields(recipe: Recipe) -> dict[str, Any]:
     return recipe.model_dump(mode="json", exclude=unused)
 
 
-def _changes(stored: dict[str, Any], recipe: Recipe) -> Iterator[str]:
-    # Validating the stored recipe fills in the keys that a later release added.
-    before, now = (dict(_flatten(recipe_fields(side))) for side in (Recipe.model_validate(stored), recipe))
+def _refuse_to_replace(paths: Iterable[Path]) -> None:
+    for path in filter(os.path.lexists, paths):
+        raise TrainingError(f"Training would replace {path}, which it didn't write. Move it, or choose another output.")
+
+
+def _changes(stored: Recipe, recipe: Recipe) -> Iterator[str]:
+    before, now = (dict(_flatten(recipe_fields(side))) for side in (stored, recipe))
     for key in before | now:
-        if key not in _FREE_KEYS and before.get(key) != now.get(key):
+        if before.get(key) != now.get(key) and not any(fnmatchcase(key, free) for free in _FREE_KEYS):
             yield f"{key} was {before.get(key)} and is now {now.get(key)}"
 
 
