@@ -1,7 +1,7 @@
 """How far to trust a caption, as its standing among the model's own captions of its validation images.
 
 A decoder is fluent about anything, so its probability alone says little. The evidence also asks the word
-predictor, which sees only the image, and whether the image shows anything at all.
+predictor, which sees only the image, whether the image shows anything at all, and whether it is a photo.
 """
 
 from collections.abc import Sequence
@@ -27,11 +27,15 @@ def evidence(
     features: Tensor | None = None,
     subjects: Subjects | None = None,
 ) -> Tensor:
-    """[B, K, 2]: each caption's support, and its image's detail."""
+    """[B, K, 3]: each caption's support, and its image's detail and likeness to a photo."""
     fluency = (decoded.totals / (decoded.tokens >= END).sum(2)).exp()
     support = fluency * _expectedness(memory, decoded.tokens, facts, subjects)
     detail = memory.values.float().std(1, correction=0).mean(1, keepdim=True)  # how much the grid's cells differ
-    return torch.stack([support, detail.expand_as(support)], dim=2)
+    matcher = facts.model.matcher if facts else None
+    likeness = (
+        matcher.photo_likeness(features)[:, None] if matcher and features is not None else torch.ones_like(detail)
+    )
+    return torch.stack(torch.broadcast_tensors(support, detail, likeness), dim=2)
 
 
 def _expectedness(memory: Memory, tokens: Tensor, facts: WordFacts | None, subjects: Subjects | None) -> Tensor | float:
@@ -50,16 +54,16 @@ def _expectedness(memory: Memory, tokens: Tensor, facts: WordFacts | None, subje
 
 def fit_scale(validation: Sequence[Sequence[float]]) -> ConfidenceScale:
     """From the evidence for each validation image."""
-    support, detail = np.array(validation).T
+    support, detail, *_ = np.array(validation).T
     quantiles = np.quantile(support, _ranks(min(_QUANTILES, len(support))), method="hazen")
     return ConfidenceScale(support=quantiles.tolist(), detail=np.quantile(detail, 0.02, method="lower"))
 
 
 def confidence(evidence: Tensor, scale: ConfidenceScale) -> np.ndarray:
     """[B, K], from 0 to 1: about the share of validation captions with less support, and lower for a blank image."""
-    support, detail = evidence.cpu().numpy().transpose(2, 0, 1)
+    support, detail, likeness = evidence.cpu().numpy().transpose(2, 0, 1)
     standing = np.interp(support, [0, *scale.support, 1], [0, *_ranks(len(scale.support)), 1])
-    return standing * (np.minimum(1, detail / scale.detail) ** 4 if scale.detail else 1)
+    return standing * likeness * (np.minimum(1, detail / scale.detail) ** 4 if scale.detail else 1)
 
 
 def _ranks(count: int) -> np.ndarray:

@@ -25,7 +25,7 @@ def constraint_for(options: DecodeOptions, vocabulary: Vocabulary, max_length: i
         rules.append(partial(_ban_repeats, options.no_repeat_ngram))
     if WORD_START in vocabulary.ids:
         rules.append(partial(_ban_blank, vocabulary.ids[WORD_START]))
-    if options.banned and isinstance(vocabulary, PieceVocabulary):
+    if options.banned and (vocabulary.verbatim or isinstance(vocabulary, PieceVocabulary)):
         rules.append(_ban_spellings(options.banned, vocabulary))
     else:
         phrases = [vocabulary.encode(phrase) for phrase in options.banned]
@@ -74,10 +74,12 @@ def _ban_phrase(phrase: list[int], history: Tensor, log_probs: Tensor) -> None:
         log_probs[..., last].masked_fill_(begun, -math.inf)
 
 
-def _ban_spellings(banned: Sequence[str], vocabulary: PieceVocabulary) -> Constraint:
-    """Pieces can spell a word in many ways, so this reads the text: no word may end on a banned phrase."""
+def _ban_spellings(banned: Sequence[str], vocabulary: Vocabulary) -> Constraint:
+    """Pieces and capitals can spell a word in many ways, so this reads the text: no word may end on a banned phrase."""
     phrases = [words for words in map(tokenize, banned) if words]
-    boundaries = [END, *(index for index, token in enumerate(vocabulary.tokens) if token.startswith(WORD_START))]
+    in_pieces = isinstance(vocabulary, PieceVocabulary)
+    goes_on_a_word = [in_pieces and token[:1].isalnum() for token in vocabulary.tokens]
+    boundaries = [index for index, goes_on in enumerate(goes_on_a_word) if not goes_on]
 
     def ban(history: Tensor, log_probs: Tensor) -> None:
         for ids, row in zip(history.flatten(0, 1).tolist(), log_probs.flatten(0, 1), strict=True):

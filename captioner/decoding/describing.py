@@ -109,7 +109,12 @@ class Describer:
         return Keywords(self._facts[0])
 
     def _sightings(self, features: Tensor) -> list[list[Sighting]]:
-        return self.classes.sightings(features, LIKELY_CLASS) if self.classes else [[] for _ in features]
+        """None in a graphic, where the CNN is sure of nonsense."""
+        if not self.classes:
+            return [[] for _ in features]
+        matcher, sightings = self.models[0].matcher, self.classes.sightings(features, LIKELY_CLASS)
+        likenesses = matcher.photo_likeness(features).tolist() if matcher else [1] * len(features)
+        return [own if likeness else [] for own, likeness in zip(sightings, likenesses, strict=True)]
 
     def _subjects(self, seen: Seen) -> Subjects | None:
         subjects = [subject for subject in seen.subjects if subject]

@@ -8,7 +8,7 @@ from torch import Tensor
 from captioner.decoding.guidance import WordFacts
 from captioner.model.classes import Sighting
 
-LIKELY_CLASS = 0.35
+LIKELY_CLASS = 0.4
 _LIKELY_WORD = 0.2  # of the photo's captions would hold it. Few things are in all, since people choose their words.
 _WORD_WEIGHT = 2  # so this makes a word's probability comparable to a class's
 _COMPOUND_SHARE = 0.5  # of its last word's probability, which its first must have

@@ -20,7 +20,7 @@ from captioner.model.classes import Sighting
 
 LONGEST_NAME = 6  # words. Ids past the vocabulary's stand for those of them that it lacks.
 
-_SURE = 0.6
+_SURE = 0.5
 _SAID_ANYWAY = 0.5
 _MOVED = 0.98  # the share of the stand-ins' probability that goes to the name
 _FLUENT = 4e-4  # uses in a caption: the decoder knows what follows a word that is this common

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from captioner.data.orientation import as_shown
 from captioner.inference.encoding import EncodedImage, Encoders, Precision, encoders_of
 from captioner.inference.index import PhotoIndex
 from captioner.inference.inputs import find_inputs
@@ -80,7 +81,9 @@ class Searcher:
         """By path, in the photos' order."""
         found = self._index.look_up(photos)
         if found.lacking:
-            results = self._encoders.try_map(self._describe, found.lacking, _BATCH_SIZE)
+            results = self._encoders.try_map(
+                self._describe, (as_shown(Path(photo)) for photo in found.lacking), _BATCH_SIZE
+            )
             tracked = track(zip(found.lacking, results, strict=True), "Indexing", len(found.lacking))
             with self._index.adding(found) as add:
                 for photo, result in tracked:

@@ -16,6 +16,8 @@ from torch.nn import functional
 from captioner.model.config import EncoderConfig
 from captioner.model.encoder import classifier_of
 
+_NONE_OF_THEM = 0  # one more logit, since a softmax alone is sure of the best class however poorly that fits
+
 
 class Name(NamedTuple):
     noun: str  # "sunglasses"
@@ -43,7 +45,8 @@ class Classes:
     def probabilities(self, features: Tensor) -> Tensor:
         """[B, N, C] -> each name's probability [B, names], on the CPU. The last stage's channels come first."""
         pooled = features[..., : self._weight.shape[1]].mean(1, dtype=torch.float32).cpu()
-        return functional.linear(pooled, self._weight, self._bias).softmax(1) @ self._members
+        logits = functional.pad(functional.linear(pooled, self._weight, self._bias), (0, 1), value=_NONE_OF_THEM)
+        return logits.softmax(1)[:, :-1] @ self._members
 
     def sightings(self, features: Tensor, at_least: float) -> list[list[Sighting]]:
         """Each image's names that are so likely, the most specific first."""

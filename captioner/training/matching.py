@@ -1,6 +1,7 @@
 """Training the matcher: a caption must pick its photo, and a photo its caption, also against near misses."""
 
 import math
+import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from captioner.data.dataset import Example
+from captioner.data.images import load_pixels
 from captioner.data.vocabulary import END, PAD, START
-from captioner.model.config import MatcherConfig
 from captioner.model.folder import Model
+from captioner.model.frozen import FrozenEncoder
 from captioner.model.matcher import SHARPNESS, Matcher
 from captioner.training.batches import Batch
 from captioner.training.objective import Group, Loss, Objective, Totals
@@ -86,14 +88,30 @@ class WordSwaps:
 
 
 @torch.no_grad()
-def with_matcher(model: Model, config: MatcherConfig, features: Tensor, seed: int) -> Model:
+def with_matcher(model: Model, stage: MatchingStage, features: Tensor, seed: int) -> Model:
     """The model, with a new matcher if it has none. That starts from what the decoder knows of the words."""
     if model.matcher:
         return model
     torch.manual_seed(seed)
-    matcher = Matcher(config, model.config.channels, len(model.vocabulary))
+    config = stage.matcher
+    matcher = Matcher(config, model.config.channels, len(model.vocabulary)).eval()
     matcher.calibrate(features)
+    if stage.not_photos:
+        matcher.learn_graphics(features, _features_of_graphics(model, stage.not_photos))
     words = model.decoder.embedding.weight - model.decoder.embedding.weight.mean(0)  # [V, D]
     main_directions = torch.linalg.svd(words, full_matrices=False).Vh[: config.width]
     matcher.embedding.weight[:, : len(main_directions)] = functional.normalize(words @ main_directions.T)
     return replace(model, config=model.config.model_copy(update={"matcher": config}), matcher=matcher)
+
+
+def _features_of_graphics(model: Model, count: int) -> Tensor:
+    """Pooled [B, 1, C], of `count` drawn pictures of each kind."""
+    from captioner.training.not_photos import KINDS  # imports matplotlib
+
+    pictures = [kind(random.Random(f"matching {index}")) for kind in KINDS for index in range(count)]
+    parts = []
+    for place, config in enumerate(model.config.encoders):
+        encoder = FrozenEncoder(config, {} if place else model.tuned, torch.device("cpu"))
+        grids = encoder([load_pixels(picture, config.image_size) for picture in pictures])
+        parts.append(torch.stack(grids).mean(1, keepdim=True))
+    return torch.cat(parts, dim=2)

@@ -14,6 +14,7 @@ import torch
 from captioner.data.dataset import Dataset, Example
 from captioner.data.images import load_pixels
 from captioner.data.loading import describe, load_dataset
+from captioner.data.verbatim import lost_style
 from captioner.data.vocabulary import Vocabulary, learn_pieces, learn_words
 from captioner.decoding.options import MAX_LENGTH
 from captioner.model.config import EncoderConfig, Guidance, ModelConfig
@@ -23,6 +24,7 @@ from captioner.model.folder import Model
 from captioner.model.frozen import calibrated
 from captioner.model.lexicon import blended, learn_lexicon
 from captioner.runtime.errors import DataError, ImageError
+from captioner.runtime.progress import counted, say
 from captioner.runtime.ranks import Ranks
 from captioner.training.batches import Share
 from captioner.training.embeddings import borrow_embeddings
@@ -30,6 +32,7 @@ from captioner.training.recipe import DataSet, Recipe
 from captioner.training.sources import CachedFeatures, Source, as_source, photo_of
 
 _INT8_IMAGES = 24
+_WORDS_SHOWN = 12
 _CALIBRATION_IMAGES = 512
 _MEASURED_CAPTIONS = 20_000
 
@@ -90,9 +93,12 @@ def new_model(recipe: Recipe, splits: Splits, cache: CachedFeatures | FeatureCac
     source = CachedFeatures([cache]) if isinstance(cache, FeatureCache) else cache
     captions, settings = _captions(splits.train), recipe.vocabulary
     if settings.kind == "words":
-        vocabulary = learn_words(captions, settings.min_count)
+        vocabulary = learn_words(captions, settings.min_count, verbatim=recipe.verbatim)
     else:
-        vocabulary = learn_pieces(captions, settings.size, characters=settings.kind == "characters")
+        vocabulary = learn_pieces(
+            captions, settings.size, characters=settings.kind == "characters", verbatim=recipe.verbatim
+        )
+    _warn_of_lost_style(captions, vocabulary)
     max_length = recipe.data.max_length or _usual_max_length(captions, vocabulary)
     encoder, *further = (own.encoder.config for own in source.caches)
     decoder = recipe.decoder.model_copy(update={"word_predictor": _trains_a_word_predictor(recipe)})
@@ -112,9 +118,16 @@ def new_model(recipe: Recipe, splits: Splits, cache: CachedFeatures | FeatureCac
 
 @torch.no_grad()
 def extended_model(recipe: Recipe, splits: Splits, base: Model) -> Model:
-    """`base`, with every new word of the captions in its vocabulary. A new word starts as an average one."""
-    captions = _captions(splits.train + splits.val)
-    vocabulary = base.vocabulary.extended(captions) if recipe.add_words else base.vocabulary
+    """`base`, with every new word of the training captions in its vocabulary. A new word starts as an average one."""
+    captions = _captions(splits.train)
+    vocabulary = base.vocabulary.as_verbatim() if recipe.verbatim else base.vocabulary
+    vocabulary = vocabulary.extended(captions) if recipe.add_words else vocabulary
+    if added := vocabulary.tokens[len(base.vocabulary) :]:
+        some = ", ".join(added[:_WORDS_SHOWN]) + ", ..." * (len(added) > _WORDS_SHOWN)
+        say(
+            f"Adding {counted(len(added), 'word')} to the model's {len(base.vocabulary):,} (add_words=false doesn't): {some}"
+        )
+    _warn_of_lost_style(captions, vocabulary)
     max_length = recipe.data.max_length or max(base.config.max_length, _usual_max_length(captions, vocabulary))
     predicts_words = base.config.decoder.word_predictor or _trains_a_word_predictor(recipe)
     decoder = base.config.decoder.model_copy(update={"word_predictor": predicts_words})
@@ -137,9 +150,14 @@ def sample_features(source: Source, examples: list[Example]) -> torch.Tensor:
 
 def _load(settings: DataSet, ranks: Ranks) -> Dataset:
     images = Path(settings.images).expanduser() if settings.images else None
-    dataset = load_dataset(Path(settings.root).expanduser(), images)
+    dataset = load_dataset(Path(settings.root).expanduser(), images, settings.encoding)
     ranks.say(describe(dataset))
     return dataset
+
+
+def _warn_of_lost_style(captions: list[str], vocabulary: Vocabulary) -> None:
+    if not vocabulary.verbatim and (warning := lost_style(captions)):
+        say(f"warning: {warning} Set verbatim=true to keep them.")
 
 
 def _trains_a_word_predictor(recipe: Recipe) -> bool:

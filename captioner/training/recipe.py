@@ -25,6 +25,7 @@ MODEL_KEYS = {"vocabulary", "encoder", "further_encoders", "decoder"}  # what a 
 class DataSet(Settings):
     root: str  # the data set's folder, or its caption file
     images: str | None = None  # where the images are, if not under the root
+    encoding: str | None = None  # of the caption files, where it isn't UTF-8
     weight: Annotated[float, Field(gt=0, le=1000)] = 1  # how often an epoch visits each of its images
 
 
@@ -132,6 +133,9 @@ class MatchingStage(Stage):
     select_by: Literal["CIDEr", "Bleu_4", "ROUGE_L", "loss", "last"] = "last"
     tune_encoder: None = None
     matcher: MatcherConfig = MatcherConfig()  # for a model that has none yet
+    not_photos: Annotated[int, Field(ge=0, le=1000)] = (
+        0  # drawn pictures of each kind, which a new matcher learns to doubt
+    )
     swapped_words: NonNegativeFloat = 1  # the weight of telling a caption from itself with one word swapped
 
 
@@ -143,6 +147,7 @@ class Recipe(Settings):
     data: DataSettings
     start_from: str | None = None  # a model to go on from; it brings its own vocabulary, encoder and decoder
     add_words: bool = True  # to that model's vocabulary: all of the captions' that it lacks
+    verbatim: bool = False  # keep the captions' case and punctuation
     vocabulary: VocabularySettings = VocabularySettings()
     encoder: EncoderSettings = EncoderSettings()
     further_encoders: tuple[EncoderSettings, ...] = ()  # their features are joined with the first one's

@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -23,6 +22,7 @@ from captioner.metrics.rouge import RougeL
 from captioner.model.folder import Model
 from captioner.model.matcher import Matcher
 from captioner.runtime.errors import RecipeError, TrainingError
+from captioner.runtime.settings import did_you_mean
 
 Scorer = Callable[[Sequence[Sequence[int]], Sequence[int]], NDArray[np.float64]]  # token ids, their examples -> scores
 ImageScorer = Callable[[Tensor, Tensor, Sequence[int]], Tensor]  # tokens [B, K, T], features, B examples -> [B, K]
@@ -73,8 +73,8 @@ def find_reward(name: str) -> Callable[..., Any]:
     if _spelling(name) in _BUILT_IN:
         return _BUILT_IN[_spelling(name)]
     if ":" not in name and "." not in name:
-        nearest = get_close_matches(_spelling(name), _BUILT_IN, n=1, cutoff=0)[0]
-        raise RecipeError(f"reward: there is no '{name}'; did you mean '{nearest}'? Name your own as module:function.")
+        hint = did_you_mean(_spelling(name), _BUILT_IN)
+        raise RecipeError(f"reward: there is no '{name}'{hint} Name your own as module:function.")
     try:
         return _import(name)
     except Exception as error:  # importing runs the user's code

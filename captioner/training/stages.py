@@ -36,7 +36,7 @@ def build_loop(
     source = training_source = as_source(cache or _source(run, stage, model, splits))
     if isinstance(stage, MatchingStage):
         training_source = PooledFeatures(source)
-        model = with_matcher(model, stage.matcher, sample_features(training_source, examples), run.recipe.seed)
+        model = with_matcher(model, stage, sample_features(training_source, examples), run.recipe.seed)
     device = run.ranks.device
     fitted_to(model.parts(), device)
     objective = _objective(run, stage, model, examples).to(device)

@@ -11,7 +11,7 @@ from captioner import Captioner
 from captioner.data.loading import load_dataset
 from captioner.metrics import align_files, evaluate
 from captioner.model.folder import BUNDLED_NAMES
-from scripts.benchmarks.not_photos import KINDS
+from captioner.training.not_photos import KINDS
 from scripts.benchmarks.timing import Comparison, Figure
 
 _PICTURES = 20
