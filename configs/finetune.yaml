@@ -1,6 +1,8 @@
-# The bundled model, taught your own captions. On a few photos CIDEr is noise, so validation loss picks the epoch.
+# The bundled model, taught your own captions for photos like yours.
+# On a few photos CIDEr is noise, so validation loss picks the epoch.
 output: runs/finetune
 start_from: default
+keep_general: true
 stages:
   - name: cross-entropy
     epochs: 30

@@ -33,7 +33,9 @@ def evidence(
     detail = memory.values.float().std(1, correction=0).mean(1, keepdim=True)  # how much the grid's cells differ
     matcher = facts.model.matcher if facts else None
     likeness = (
-        matcher.photo_likeness(features)[:, None] if matcher and features is not None else torch.ones_like(detail)
+        matcher.appearance.photo_likeness(features)[:, None]
+        if matcher and features is not None
+        else torch.ones_like(detail)
     )
     return torch.stack(torch.broadcast_tensors(support, detail, likeness), dim=2)
 

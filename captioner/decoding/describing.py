@@ -19,9 +19,11 @@ from captioner.decoding.people import GENDERED_WORDS
 from captioner.decoding.sampling import Decoded, forcing, greedy, roll_out
 from captioner.decoding.search import search
 from captioner.decoding.steps import State, Step, ensemble
+from captioner.decoding.taught import is_familiar
 from captioner.model.classes import Classes, Sighting
 from captioner.model.folder import Model
 from captioner.model.memory import Memory
+from captioner.model.speed import fitted_to
 from captioner.runtime.errors import ModelError
 
 _PROBED_STEPS = 8
@@ -59,7 +61,19 @@ class Describer:
         self._facts = [WordFacts(model, device) for model in models]
         self._max_length = max(model.config.max_length for model in models)
         self._has_words = not isinstance(self.vocabulary, PieceVocabulary)
-        self._names = names and self._has_words and models[0].config.guidance.naming > 0
+        has_own_names = models[0].familiar is not None  # which its user prefers to the CNN's
+        self._names = names and self._has_words and models[0].config.guidance.naming > 0 and not has_own_names
+
+    def share_out(self, features: list[Tensor]) -> Iterator[tuple["Describer", list[int], Seen]]:
+        """Who describes which images: a fine-tuned model those like its own, and its general model the rest."""
+        images = range(len(features[0]))
+        is_own = is_familiar(self.models[0], features[0]) if self._general else [True for _ in images]
+        own, others = ([image for image in images if is_own[image] == wanted] for wanted in (True, False))
+        if own:
+            yield self, own, self.look([grids[own] for grids in features] if others else features)
+        if others and self._general:
+            for describer, places, seen in self._general.share_out([grids[others] for grids in features]):
+                yield describer, [others[place] for place in places], seen
 
     def look(self, features: list[Tensor]) -> Seen:
         memories = [model.decoder.remember(own) for model, own in zip(self.models, features, strict=True)]
@@ -105,6 +119,16 @@ class Describer:
         return Classes.of(self.models[0].config.encoder, self.models[0].tuned)
 
     @cached_property
+    def _general(self) -> "Describer | None":
+        generals = [model.general for model in self.models if model.general]
+        is_whole = len(generals) == len(self.models) and len({one.vocabulary.tokens for one in generals}) == 1
+        if not is_whole:
+            return None
+        for general in generals:
+            fitted_to(general.parts(), self.device).eval()
+        return Describer(generals, self.device)
+
+    @cached_property
     def _keywords(self) -> Keywords:
         return Keywords(self._facts[0])
 
@@ -113,7 +137,7 @@ class Describer:
         if not self.classes:
             return [[] for _ in features]
         matcher, sightings = self.models[0].matcher, self.classes.sightings(features, LIKELY_CLASS)
-        likenesses = matcher.photo_likeness(features).tolist() if matcher else [1] * len(features)
+        likenesses = matcher.appearance.photo_likeness(features).tolist() if matcher else [1] * len(features)
         return [own if likeness else [] for own, likeness in zip(sightings, likenesses, strict=True)]
 
     def _subjects(self, seen: Seen) -> Subjects | None:

@@ -11,6 +11,7 @@ from captioner.data.vocabulary import END
 from captioner.decoding.naming import LONGEST_NAME, Subjects, in_two_banks
 from captioner.decoding.options import DecodeOptions
 from captioner.decoding.people import People
+from captioner.decoding.taught import TaughtWords, keep_trigger_first
 from captioner.model.folder import Model
 from captioner.model.matcher import SHARPNESS
 
@@ -28,6 +29,8 @@ class WordFacts:
         self.usual = frequencies.clamp(1e-6, 1).log()  # [V]: about the log of the word predictor's mean
         self.rarity = rarities(frequencies)
         self.people = People(vocabulary, device)
+        self.taught = TaughtWords(model, device) if model.familiar else None
+        self.trigger = vocabulary.ids.get(model.lexicon.trigger) if model.lexicon.trigger else None
         self.is_thing = torch.zeros(len(vocabulary), dtype=torch.bool, device=device)
         self.is_thing[[vocabulary.ids[thing] for thing in model.lexicon.things if thing in vocabulary.ids]] = True
 
@@ -64,7 +67,7 @@ class PictureGuide:
         model, weights = facts.model, facts.model.config.guidance
         neutral, specificity = options.neutral, options.specificity
         channel = (weights.matcher if specificity is None else specificity) if model.matcher else 0
-        if not (neutral or channel or any(weights.model_dump().values())):
+        if not (neutral or channel or facts.taught or facts.trigger or any(weights.model_dump().values())):
             return None
         support = doubt = torch.zeros(len(features), len(facts.usual), device=features.device)
         guesses = None
@@ -78,6 +81,9 @@ class PictureGuide:
             guesses = torch.ones(len(features), len(facts.people.words), dtype=torch.bool, device=features.device)
         first_use = support + doubt
         later_use = support.clamp(max=0) + doubt - weights.repetition * facts.is_thing
+        if facts.taught:
+            first_use[:, facts.taught.words] = facts.taught.scores(features)
+            later_use[:, facts.taught.words] += first_use[:, facts.taught.words].clamp(max=0)
         if subjects is not None:
             first_use, later_use = (functional.pad(table, (0, LONGEST_NAME)) for table in (first_use, later_use))
             first_use = first_use.masked_fill(
@@ -100,6 +106,8 @@ class PictureGuide:
         scores = log_probs + self.first_use[images, None]
         repeated = self.later_use[images].gather(1, history.flatten(1)).view_as(history)
         scores.scatter_(2, history, log_probs.gather(2, history) + repeated)
+        if self.facts.trigger:
+            keep_trigger_first(self.facts.trigger, history.shape[2], scores)
         if self.guesses is not None:
             self.facts.people.reword(scores, self.guesses[images])
             neutral = self.facts.people.neutral_words  # a ban on one of them holds

@@ -91,26 +91,29 @@ class Captioner:
     @torch.inference_mode()
     def explain(self, image: Image, text: str) -> list[ScoredToken]:
         """Each token of `text`, then the end token, with its probability, its rivals and where the model looked."""
-        seen = self._remember([self.encode(image)])
-        vocabulary = self._describer.vocabulary_for(seen.subjects[0])
-        return list(score_tokens(*self._describer.start(seen), vocabulary, text))
+        [(describer, _, seen)] = self._remember([self.encode(image)])
+        return list(score_tokens(*describer.start(seen), describer.vocabulary_for(seen.subjects[0]), text))
 
     @torch.inference_mode()
     def trace(self, image: Image, **options: Any) -> list[list[BeamCandidate]]:
         """What beam search kept, ended and dropped at each step. Empty when sampling."""
-        settings, seen = DecodeOptions.of(options), self._remember([self.encode(image)])
+        settings = DecodeOptions.of(options)
+        [(describer, _, seen)] = self._remember([self.encode(image)])
         steps: list[list[BeamCandidate]] = []
-        watch = record_into(steps, self._describer.vocabulary_for(seen.subjects[0]))
-        [described] = self._describer.describe(seen, settings, watch=watch)
-        caption_of(described, (), self.models, settings)  # refuses options that no caption can meet
+        watch = record_into(steps, describer.vocabulary_for(seen.subjects[0]))
+        [described] = describer.describe(seen, settings, watch=watch)
+        caption_of(described, (), describer.models, settings)  # refuses options that no caption can meet
         return steps
 
-    def _remember(self, images: Sequence[EncodedImage]) -> Seen:
-        return self._describer.look(self._encoders.features(images))
+    def _remember(self, images: Sequence[EncodedImage]) -> Iterator[tuple[Describer, list[int], Seen]]:
+        return self._describer.share_out(self._encoders.features(images))
 
     @torch.inference_mode()
     def _caption(self, options: DecodeOptions, images: Sequence[EncodedImage]) -> list[Caption]:
-        seen = self._remember(images)
-        described = self._describer.describe(seen, options, salts=[image.checksum for image in images])
-        keywords = self._describer.keywords(seen, options.keywords, options.neutral)
-        return [caption_of(own, words, self.models, options) for own, words in zip(described, keywords, strict=True)]
+        captions = {}
+        for describer, places, seen in self._remember(images):
+            described = describer.describe(seen, options, salts=[images[place].checksum for place in places])
+            keywords = describer.keywords(seen, options.keywords, options.neutral)
+            for place, own, words in zip(places, described, keywords, strict=True):
+                captions[place] = caption_of(own, words, describer.models, options)
+        return [captions[place] for place in range(len(images))]

@@ -32,6 +32,7 @@ class Lexicon(Settings):
     counts: tuple[NonNegativeInt, ...] = ()  # of each token; the end token's is the number of captions
     spellings: dict[str, str] = Field(default={})  # for `as_sentence`
     things: tuple[str, ...] = ()  # nouns, and pairs such as "fire hydrant"
+    trigger: str = ""  # a word that only ever opens a caption
 
     def frequencies(self, size: int) -> np.ndarray:
         """[V]: each token's uses in a mean caption. Without counts, ids go by frequency, and Zipf's law holds."""

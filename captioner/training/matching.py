@@ -96,8 +96,7 @@ def with_matcher(model: Model, stage: MatchingStage, features: Tensor, seed: int
     config = stage.matcher
     matcher = Matcher(config, model.config.channels, len(model.vocabulary)).eval()
     matcher.calibrate(features)
-    if stage.not_photos:
-        matcher.learn_graphics(features, _features_of_graphics(model, stage.not_photos))
+    matcher.appearance.calibrate(features, _features_of_graphics(model, stage.not_photos) if stage.not_photos else None)
     words = model.decoder.embedding.weight - model.decoder.embedding.weight.mean(0)  # [V, D]
     main_directions = torch.linalg.svd(words, full_matrices=False).Vh[: config.width]
     matcher.embedding.weight[:, : len(main_directions)] = functional.normalize(words @ main_directions.T)

@@ -28,11 +28,11 @@ from captioner.runtime.progress import counted, say
 from captioner.runtime.ranks import Ranks
 from captioner.training.batches import Share
 from captioner.training.embeddings import borrow_embeddings
+from captioner.training.finetuning import keeping, listed, trigger_word
 from captioner.training.recipe import DataSet, Recipe
 from captioner.training.sources import CachedFeatures, Source, as_source, photo_of
 
 _INT8_IMAGES = 24
-_WORDS_SHOWN = 12
 _CALIBRATION_IMAGES = 512
 _MEASURED_CAPTIONS = 20_000
 
@@ -117,34 +117,40 @@ def new_model(recipe: Recipe, splits: Splits, cache: CachedFeatures | FeatureCac
 
 
 @torch.no_grad()
-def extended_model(recipe: Recipe, splits: Splits, base: Model) -> Model:
+def extended_model(recipe: Recipe, splits: Splits, base: Model, source: Source | None = None) -> Model:
     """`base`, with every new word of the training captions in its vocabulary. A new word starts as an average one."""
     captions = _captions(splits.train)
     vocabulary = base.vocabulary.as_verbatim() if recipe.verbatim else base.vocabulary
     vocabulary = vocabulary.extended(captions) if recipe.add_words else vocabulary
     if added := vocabulary.tokens[len(base.vocabulary) :]:
-        some = ", ".join(added[:_WORDS_SHOWN]) + ", ..." * (len(added) > _WORDS_SHOWN)
-        say(
-            f"Adding {counted(len(added), 'word')} to the model's {len(base.vocabulary):,} (add_words=false doesn't): {some}"
-        )
+        say(f"Adding {counted(len(added), 'word')} to the vocabulary (add_words=false adds none): {listed(added)}")
     _warn_of_lost_style(captions, vocabulary)
     max_length = recipe.data.max_length or max(base.config.max_length, _usual_max_length(captions, vocabulary))
     predicts_words = base.config.decoder.word_predictor or _trains_a_word_predictor(recipe)
     decoder = base.config.decoder.model_copy(update={"word_predictor": predicts_words})
     changes = {"max_length": max_length, "decoder": decoder, "guidance": recipe.guidance or base.config.guidance}
     lexicon = blended(base.lexicon, len(base.vocabulary), learn_lexicon(captions, vocabulary))
-    model = replace(Model.untrained(base.config.model_copy(update=changes), vocabulary), lexicon=lexicon)
+    if trigger := trigger_word(captions, vocabulary, base.vocabulary):
+        say(f"'{trigger}' opens the captions, so the model will say it there and nowhere else.")
+        lexicon = lexicon.model_copy(update={"trigger": trigger})
+    config = base.config.model_copy(update=changes | {"taught_words": ()})
+    model = replace(Model.untrained(config, vocabulary), lexicon=lexicon)
     weights = model.parts().state_dict()
-    for name, known in base.parts().state_dict().items():
+    for name, known in replace(base, familiar=None).parts().state_dict().items():
         weights[name][: len(known)] = known
         weights[name][len(known) :] = known.mean(0)
     model.tuned.update(base.tuned)
-    return model
+    if not (recipe.keep_general and source):
+        return model
+    if any(stage.tune_encoder for stage in recipe.active_stages):
+        say("warning: with a tuned encoder the general model can't be kept, so ordinary photos will be forgotten.")
+        return model
+    return keeping(base, model, splits.train + splits.val, source)
 
 
-def sample_features(source: Source, examples: list[Example]) -> torch.Tensor:
+def sample_features(source: Source, examples: list[Example], count: int = _CALIBRATION_IMAGES) -> torch.Tensor:
     """Enough images' features [B, N, C] to learn each channel's usual size from."""
-    some = _some(examples, _CALIBRATION_IMAGES)
+    some = _some(examples, count)
     return source.read(some, [0] * len(some)).to(torch.device("cpu"))
 
 

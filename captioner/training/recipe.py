@@ -147,6 +147,7 @@ class Recipe(Settings):
     data: DataSettings
     start_from: str | None = None  # a model to go on from; it brings its own vocabulary, encoder and decoder
     add_words: bool = True  # to that model's vocabulary: all of the captions' that it lacks
+    keep_general: bool = False  # that model goes on captioning the photos that don't resemble the data's
     verbatim: bool = False  # keep the captions' case and punctuation
     vocabulary: VocabularySettings = VocabularySettings()
     encoder: EncoderSettings = EncoderSettings()

@@ -22,6 +22,7 @@ from captioner.training.rewards import build_image_reward, build_reward
 from captioner.training.sources import CachedFeatures, Pixels, PooledFeatures, Source, as_source
 
 _WORD_UPKEEP = 0.05  # the word predictor shares weights with the decoder, so without a loss it would drift
+_ORDINARY_PHOTOS = 2048  # that a matcher learns their usual appearance from
 
 
 def build_loop(
@@ -36,7 +37,9 @@ def build_loop(
     source = training_source = as_source(cache or _source(run, stage, model, splits))
     if isinstance(stage, MatchingStage):
         training_source = PooledFeatures(source)
-        model = with_matcher(model, stage, sample_features(training_source, examples), run.recipe.seed)
+        model = with_matcher(
+            model, stage, sample_features(training_source, examples, _ORDINARY_PHOTOS), run.recipe.seed
+        )
     device = run.ranks.device
     fitted_to(model.parts(), device)
     objective = _objective(run, stage, model, examples).to(device)

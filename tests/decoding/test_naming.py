@@ -65,7 +65,7 @@ def test_a_name_gets_its_own_article(seeing):
 @torch.no_grad()
 def test_each_step_is_still_a_distribution(seeing):
     model = seeing("sunglasses", "pair of sunglasses")
-    seen = model._remember([model.encode(RED)])
+    [(_, _, seen)] = model._remember([model.encode(RED)])
     step, state = model._describer.start(seen)
     for token in [START, *model._describer.vocabulary_for(seen.subjects[0]).encode("a pair of sunglasses on a box")]:
         log_probs, state = step(torch.tensor([[token]]), state)
