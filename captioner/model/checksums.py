@@ -10,7 +10,8 @@ from pathlib import Path
 from captioner.data.vocabulary import VOCABULARY_FILES
 
 CHECKSUMS_FILE, LEXICON_FILE, WEIGHTS_FILE = "checksums.json", "lexicon.json", "model.safetensors"
-CHECKED_FILES = (LEXICON_FILE, *VOCABULARY_FILES, WEIGHTS_FILE)
+GENERAL_FILE = "general.zip"
+CHECKED_FILES = (LEXICON_FILE, *VOCABULARY_FILES, GENERAL_FILE, WEIGHTS_FILE)
 
 
 def write_checksums(folder: Path) -> None:

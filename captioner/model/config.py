@@ -81,7 +81,7 @@ class ModelConfig(Settings):
     matcher: MatcherConfig | None = None
     max_length: Annotated[int, Field(ge=1, le=512)]  # tokens in a caption, without its end token
     guidance: Guidance = Guidance()
-    # For each photo that it was fine-tuned on, its new words. Other photos go to the model in the folder `general`.
+    # For each photo that it was fine-tuned on, its new words. Other photos go to the model in general.zip.
     taught_words: tuple[tuple[str, ...], ...] = ()
     confidence: ConfidenceScale = ConfidenceScale()
 

@@ -7,16 +7,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
+from zipfile import ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from pydantic import ValidationError
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from captioner.data.vocabulary import END, SPECIAL_TOKENS, VOCABULARY_FILES, Vocabulary, load_vocabulary
+from captioner.model.appearance import Familiar
 from captioner.model.checksums import (
     CHECKED_FILES,
     CHECKSUMS_FILE,
+    GENERAL_FILE,
     LEXICON_FILE,
     WEIGHTS_FILE,
     read_checksums,
@@ -51,16 +55,20 @@ class Model:
     tuned: dict[str, Tensor] = field(default_factory=dict)  # the encoder weights that differ from the pretrained ones
     matcher: Matcher | None = None
     lexicon: Lexicon = field(default_factory=Lexicon)
+    familiar: Familiar | None = None  # the photos that it was fine-tuned on
+    general: "Model | None" = None  # what it began as, for all other photos
 
     @classmethod
     def untrained(cls, config: ModelConfig, vocabulary: Vocabulary) -> "Model":
         decoder = Decoder(config.decoder, config.channels, len(vocabulary))
         matcher = Matcher(config.matcher, config.channels, len(vocabulary)) if config.matcher else None
-        return cls(config, vocabulary, decoder, matcher=matcher)
+        familiar = Familiar(len(config.taught_words), config.channels) if config.taught_words else None
+        return cls(config, vocabulary, decoder, matcher=matcher, familiar=familiar)
 
     def parts(self) -> nn.ModuleDict:
         """All that has weights of its own, by the name that they are stored under."""
-        return nn.ModuleDict({"decoder": self.decoder} | ({"matcher": self.matcher} if self.matcher else {}))
+        parts = {"decoder": self.decoder, "matcher": self.matcher, "familiar": self.familiar}
+        return nn.ModuleDict({name: part for name, part in parts.items() if part})
 
 
 def save_model(model: Model, folder: Path, card: str, *, half: bool = False, bits: Bits = 32) -> None:
@@ -73,6 +81,8 @@ def save_model(model: Model, folder: Path, card: str, *, half: bool = False, bit
         (temporary / CARD_FILE).write_text(card, encoding="utf-8")
         (temporary / LEXICON_FILE).write_text(model.lexicon.model_dump_json() + "\n", encoding="utf-8")
         model.vocabulary.save(temporary)
+        if model.general:
+            _save_general(model.general, temporary / GENERAL_FILE, 16 if half and bits == 32 else bits)
         write_checksums(temporary)
 
 
@@ -86,7 +96,8 @@ def load_model(source: str | Path) -> Model:
         with shapes_only():
             outline = Model.untrained(config, vocabulary)
         check_fit(outline.parts(), weights)
-    model = replace(Model.untrained(config, vocabulary), tuned=tuned, lexicon=lexicon)
+        general = _read_general(folder / GENERAL_FILE) if config.taught_words else None
+    model = replace(Model.untrained(config, vocabulary), tuned=tuned, lexicon=lexicon, general=general)
     fill(model.parts().eval(), weights)
     return model
 
@@ -123,7 +134,7 @@ def reading(folder: Path) -> Iterator[dict[str, Any]]:
         if fields["format_version"] > 1:
             verify_checksums(folder)
         yield fields | {"format_version": FORMAT_VERSION}
-    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError) as error:
+    except (OSError, ValueError, TypeError, RuntimeError, SafetensorError, BadZipFile) as error:
         reason = f"{CONFIG_FILE}: {explain(error)}" if isinstance(error, ValidationError) else str(error)
         newer = " If a later release made it, upgrade captioner." if "unknown key" in reason else ""
         raise ModelError(f"The model folder {folder} is damaged ({reason}). Copy or train it again.{newer}") from None
@@ -150,6 +161,23 @@ def read_lexicon(folder: Path, vocabulary: Vocabulary) -> Lexicon:
 
 def read_weights(folder: Path) -> dict[str, Tensor]:
     return unpack((folder / WEIGHTS_FILE).read_bytes())
+
+
+def _save_general(model: Model, archive: Path, bits: Bits) -> None:
+    """A model folder of its own, as one file, so that it is checked, shared and replaced with the rest."""
+    with TemporaryDirectory() as scratch, ZipFile(archive, "w") as zipped:
+        save_model(model, Path(scratch, "model"), "", bits=bits)
+        for path in sorted(Path(scratch, "model").iterdir()):
+            zipped.writestr(
+                ZipInfo(path.name), path.read_bytes()
+            )  # with no date, so that the same run gives the same bits
+
+
+def _read_general(archive: Path) -> Model:
+    with TemporaryDirectory() as scratch, ZipFile(archive) as zipped:
+        stored = [member for member in zipped.infolist() if member.compress_type == ZIP_STORED]
+        zipped.extractall(scratch, [member for member in stored if member.filename in MODEL_FILES])
+        return load_model(Path(scratch))
 
 
 def _config_fields(folder: Path) -> dict[str, Any]:

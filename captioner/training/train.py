@@ -86,7 +86,7 @@ def _prepare(
 
     def begin() -> Progress:
         torch.manual_seed(recipe.seed)
-        model = extended_model(recipe, splits, base) if base else new_model(recipe, splits, cache)
+        model = extended_model(recipe, splits, base, cache) if base else new_model(recipe, splits, cache)
         fresh = Progress(recipe=recipe_fields(recipe), data=splits.fingerprint())
         folder.save(fresh, {})  # first: the checkpoint is what marks the run's other files as ours
         save_model(model, folder.stage_model(INITIAL), "# The model before training\n")
