@@ -8,6 +8,7 @@ data:
 vocabulary: {min_count: 7, embeddings: sentence-transformers/all-MiniLM-L6-v2}
 encoder: {stages: 2}
 decoder: {dropout: 0.2, feature_dropout: 0.15, readout: true, word_in_query: true}
+guidance: {support: 0.5, restraint: 1, repetition: 1, matcher: 0.3, naming: 5, gender: 0.75}
 stages:
   - name: cross-entropy
     epochs: 4
@@ -20,3 +21,10 @@ stages:
     word_loss: 0.5
     average: 0.995
     select_by: last
+  - name: matching
+    objective: matching
+    epochs: 10
+    schedule: cosine
+    warmup: 0.05
+    weight_decay: 0.1
+    not_photos: 15

@@ -1,50 +1,126 @@
-"""The bundled models on COCO's validation photos, and whether their confidence means anything."""
+"""What the bundled models say of photos that they haven't seen, and whether their confidence means anything."""
 
 import random
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import torch
 
-from captioner import Captioner
-from captioner.data.loading import load_dataset
+from captioner import Caption, Captioner, ImageError
+from captioner.data.dataset import Example
+from captioner.data.folders import is_image_name
+from captioner.inference.encoding import Precision
 from captioner.metrics import align_files, evaluate
-from captioner.model.folder import BUNDLED_NAMES
+from captioner.model.config import Guidance
+from captioner.model.folder import BUNDLED_NAMES, load_model
 from captioner.training.not_photos import KINDS
+from scripts.benchmarks import photo_sets as sets
 from scripts.benchmarks.timing import Comparison, Figure
+from scripts.cached import cached_images
 
 _PICTURES = 20
+_KEYWORDS = 5
 
 
-def measure(data: Path, device: torch.device) -> list[Comparison | Figure]:
-    examples = load_dataset(data / "coco").split("val")
-    models = {name: Captioner.load(name, str(device)) for name in BUNDLED_NAMES}
-    images = [models["default"].encode(example.path) for example in examples if example.path]
-    captions = {name: list(model.caption_many(images)) for name, model in models.items()}
-    texts = {name: [caption.text for caption in own] for name, own in captions.items()}
-    ours = evaluate(texts, [example.captions for example in examples])
-    published = align_files(
-        data / "coco/annotations/captions_val.json", sorted((data / "coco/published").glob("*.json"))
+def measure(data: Path, device: torch.device, names: Sequence[str] = BUNDLED_NAMES) -> list[Comparison | Figure]:
+    photos, things = sets.photo_sets(data), sets.read_things(data)
+    rows: list[Comparison | Figure] = []
+    for name in names:
+        captions = {key: _captions(name, examples, device) for key, examples in photos.items()}
+        texts = {key: [caption.text for caption in own] for key, own in captions.items()}
+        rows.append(Figure(f"{name}, COCO", _on_coco(texts["coco"], photos["coco"], things)))
+        rows += [Figure(f"{name}, {key}", _cider(texts[key], photos[key])) for key in ("pascal", "flickr8k")]
+        rows.append(Figure(f"{name}, objects named", f"{sets.subjects_named(texts['objects'], photos['objects']):.0%}"))
+        if name == names[0]:
+            rows += _keywords(captions, photos) + _confidence(name, captions, photos["coco"], device)
+            for key in ("coco", "pascal"):
+                exact = [caption.text for caption in _captions(name, photos[key], device, "fp32")]
+                both = (sets.cider(own, photos[key]) for own in (texts[key], exact))
+                rows.append(Figure(f"{name}, {key}, CIDEr at auto and fp32", "{:.3f} and {:.3f}".format(*both)))
+    published = sorted((data / "coco/published").glob("*.json"))
+    aligned = align_files(data / "coco/annotations/captions_val.json", published)
+    return rows + [Figure(name, _on_coco(texts, aligned.examples, things)) for name, texts in aligned.systems.items()]
+
+
+def measure_levers(data: Path, device: torch.device, name: str = "default") -> list[Comparison | Figure]:
+    """The model with all of its guidance, with each weight at 0 in turn, and with none."""
+    photos, things, model = sets.photo_sets(data), sets.read_things(data), load_model(name)
+    images = {key: cached_images(name, photos[key], device) for key in ("coco", "objects")}
+    whole = model.config.guidance
+    variants = {f"without {key}": whole.model_copy(update={key: 0}) for key in Guidance.model_fields}
+    rows: list[Comparison | Figure] = []
+    for title, guidance in ({"all guidance": whole} | variants | {"none": Guidance()}).items():
+        captioner = Captioner([replace(model, config=model.config.model_copy(update={"guidance": guidance}))], device)
+        texts = {key: [caption.text for caption in captioner.caption_many(own)] for key, own in images.items()}
+        named = sets.subjects_named(texts["objects"], photos["objects"])
+        rows.append(Figure(title, f"{_on_coco(texts['coco'], photos['coco'], things)}, objects named {named:.0%}"))
+    return rows
+
+
+def measure_graphics(folder: Path, device: torch.device, name: str = "default") -> list[Comparison | Figure]:
+    """On a folder of real screenshots, logos, charts and scans."""
+    paths = sorted(path for path in folder.iterdir() if is_image_name(path.name))
+    results = Captioner.load(name, str(device)).try_caption_many(paths)
+    captions = [result for result in results if not isinstance(result, ImageError)]
+    return [_doubted(f"{len(captions)} real graphics", captions)]
+
+
+def _captions(name: str, examples: list[Example], device: torch.device, precision: Precision = "auto") -> list[Caption]:
+    images = cached_images(name, examples, device, precision)
+    return list(Captioner.load(name, str(device), precision).caption_many(images, keywords=_KEYWORDS))
+
+
+def _on_coco(texts: Sequence[str], examples: Sequence[Example], things: list[list[str]]) -> str:
+    [system] = evaluate({"": texts}, [example.captions for example in examples]).systems
+    return ", ".join(
+        [
+            f"BLEU-4 {system.scores['Bleu_4'].value:.3f}",
+            "CIDEr {:.3f} ({:.3f} to {:.3f})".format(*system.scores["CIDEr"]),
+            f"invented {sets.invented(texts, examples, things):.1%}",
+            "women called a man {} of {}".format(*sets.women_called_men(texts, examples)),
+            *map(" ".join, system.wording.formatted().items()),
+        ]
     )
 
-    rows: list[Comparison | Figure] = []
-    for system in ours.systems + evaluate(published.systems, published.references).systems:
-        scores = [
-            f"{name} {{:.3f}} ({{:.3f}} to {{:.3f}})".format(*system.scores[name])
-            for name in ("Bleu_4", "ROUGE_L", "CIDEr")
-        ]
-        rows.append(Figure(system.name, ", ".join([*scores, *map(" ".join, system.wording.formatted().items())])))
 
-    order = np.argsort([caption.confidence for caption in captions["default"]])
-    fifths = [f"{part.mean():.2f}" for part in np.array_split(ours.systems[0].cider_by_image[order], 5)]
-    rows.append(Figure("CIDEr by fifth, from the least confident", ", ".join(fifths)))
-    groups = {"COCO photos": captions["default"]}
+def _cider(texts: Sequence[str], examples: Sequence[Example]) -> str:
+    [system] = evaluate({"": texts}, [example.captions for example in examples]).systems
+    return "CIDEr {:.3f} ({:.3f} to {:.3f})".format(*system.scores["CIDEr"])
+
+
+def _keywords(captions: dict[str, list[Caption]], photos: dict[str, list[Example]]) -> list[Figure]:
+    """A keyword is supported if a reference holds its last word, in the singular or the plural."""
+    named = sets.subjects_named([", ".join(caption.keywords) for caption in captions["objects"]], photos["objects"])
+    supported = [
+        sets.says(" ".join(example.captions), [keyword.split()[-1].removesuffix("s")])
+        for caption, example in zip(captions["coco"], photos["coco"], strict=True)
+        for keyword in caption.keywords
+    ]
+    on_coco = f"{len(supported) / len(photos['coco']):.1f} a photo, {fmean(supported):.0%} of them in a reference"
+    return [Figure(f"Up to {_KEYWORDS} keywords", f"objects named {named:.0%}; COCO: {on_coco}")]
+
+
+def _confidence(
+    name: str, captions: dict[str, list[Caption]], coco: list[Example], device: torch.device
+) -> list[Figure]:
+    texts = [caption.text for caption in captions["coco"]]
+    [system] = evaluate({"": texts}, [example.captions for example in coco]).systems
+    order = np.argsort([caption.confidence for caption in captions["coco"]])
+    fifths = [f"{part.mean():.2f}" for part in np.array_split(system.cider_by_image[order], 5)]
+    model = Captioner.load(name, str(device))
+    opened = model.caption_many(cached_images(name, coco, device), prefix="a photo of")
+    groups = captions | {'coco, after "a photo of"': list(opened)}
     for kind in KINDS:
-        groups[kind.__name__] = list(
-            models["default"].caption_many(kind(random.Random(seed)) for seed in range(_PICTURES))
-        )
-    for name, group in groups.items():
-        shares = fmean(caption.doubtful for caption in group), max(caption.confidence for caption in group)
-        rows.append(Figure(f"Marked doubtful: {name}", "{:.0%}; the highest confidence is {:.2f}".format(*shares)))
-    return rows
+        groups[kind.__name__] = list(model.caption_many(kind(random.Random(seed)) for seed in range(_PICTURES)))
+    return [
+        Figure("CIDEr by fifth, from the least confident", ", ".join(fifths)),
+        *map(_doubted, groups, groups.values()),
+    ]
+
+
+def _doubted(name: str, captions: list[Caption]) -> Figure:
+    shares = fmean(caption.doubtful for caption in captions), max(caption.confidence for caption in captions)
+    return Figure(f"Marked doubtful: {name}", "{:.0%}; the highest confidence is {:.2f}".format(*shares))
