@@ -20,6 +20,9 @@ from captioner.runtime.prefetch import batched
 from captioner.runtime.progress import counted, track
 from captioner.runtime.ranks import Ranks
 
+_GRIDS_AT_ONCE = 8
+_ROWS_IN_A_BLOCK = 8192
+
 
 class Inputs(Protocol):
     """A tensor, or something that becomes one on the device."""
@@ -90,19 +93,26 @@ class PooledFeatures:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._means: dict[tuple[Path | None, int], Tensor] = {}
+        self._free_rows: list[Tensor] = []
 
     def prepare(self, examples: list[Example], views: int, ranks: Ranks) -> list[Example]:
         return self._source.prepare(examples, views, ranks)
 
     def read(self, examples: Sequence[Example], views: Sequence[int]) -> Inputs:
         wanted = list(zip(examples, views, strict=True))
-        for part in batched(
-            [(example, view) for example, view in wanted if (example.path, view) not in self._means], 8
-        ):
-            grids = self._source.read(*zip(*part, strict=True)).to(torch.device("cpu"))
-            means = grids.mean(1, keepdim=True, dtype=torch.float32).half()
-            self._means |= {(example.path, view): mean for (example, view), mean in zip(part, means, strict=True)}
+        lacking = [(example, view) for example, view in wanted if (example.path, view) not in self._means]
+        for part in batched(lacking, _GRIDS_AT_ONCE):
+            grids = self._source.read([example for example, _ in part], [view for _, view in part])
+            means = grids.to(torch.device("cpu")).mean(1, keepdim=True, dtype=torch.float32)
+            for (example, view), mean in zip(part, means, strict=True):
+                self._means[example.path, view] = self._free_row(mean.shape).copy_(mean)
         return torch.stack([self._means[example.path, view] for example, view in wanted])
+
+    def _free_row(self, shape: torch.Size) -> Tensor:
+        """Cut from a large block: small ones among the grids' would keep all that memory from being used again."""
+        if not self._free_rows:
+            self._free_rows = list(torch.empty(_ROWS_IN_A_BLOCK, *shape, dtype=torch.float16))
+        return self._free_rows.pop()
 
 
 class Pixels:
