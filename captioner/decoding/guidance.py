@@ -15,7 +15,10 @@ from captioner.decoding.taught import TaughtWords, keep_trigger_first
 from captioner.model.folder import Model
 from captioner.model.matcher import SHARPNESS
 
-_EXPECTED = 0.2  # a thing that fewer of an image's captions would hold is held back
+# A word that fewer of an image's captions would hold is held back.
+_EXPECTED_THING, _EXPECTED_WORD = 0.2, 0.03
+_STRANGE = 3  # raises both for a photo whose subject the decoder doesn't know, since it then guesses wildly
+_GRAMMAR = 0.15  # uses in a caption: so common a word says nothing of the picture
 _MOST_SUPPORT = 1.0  # nats; or a rare word would win on the slightest evidence
 
 
@@ -33,6 +36,9 @@ class WordFacts:
         self.trigger = vocabulary.ids.get(model.lexicon.trigger) if model.lexicon.trigger else None
         self.is_thing = torch.zeros(len(vocabulary), dtype=torch.bool, device=device)
         self.is_thing[[vocabulary.ids[thing] for thing in model.lexicon.things if thing in vocabulary.ids]] = True
+        self.is_content = self.is_thing | (frequencies < _GRAMMAR)
+        self.is_content[: END + 1] = False
+        self.expected = torch.where(self.is_thing, _EXPECTED_THING, _EXPECTED_WORD).log()
 
 
 def rarities(frequencies: Tensor) -> Tensor:
@@ -75,12 +81,13 @@ class PictureGuide:
             expected = functional.logsigmoid(word_logits.float())
             support = weights.support * (expected - facts.usual).clamp(max=_MOST_SUPPORT)
             support[:, : END + 1] = 0
-            doubt = weights.restraint * (expected - math.log(_EXPECTED)).clamp(max=0) * facts.is_thing
+            needed = facts.expected + (0 if subjects is None else math.log(_STRANGE))
+            doubt = weights.restraint * (expected - needed).clamp(max=0) * facts.is_content
             guesses = facts.people.guesses(expected.exp(), weights.gender) if weights.gender else None
         if neutral:
             guesses = torch.ones(len(features), len(facts.people.words), dtype=torch.bool, device=features.device)
         first_use = support + doubt
-        later_use = support.clamp(max=0) + doubt - weights.repetition * facts.is_thing
+        later_use = support.clamp(max=0) + doubt - weights.repetition * facts.is_content
         if facts.taught:
             first_use[:, facts.taught.words] = facts.taught.scores(features)
             later_use[:, facts.taught.words] += first_use[:, facts.taught.words].clamp(max=0)

@@ -20,8 +20,8 @@ from captioner.model.classes import Sighting
 
 LONGEST_NAME = 6  # words. Ids past the vocabulary's stand for those of them that it lacks.
 
-_SURE = 0.5
-_SAID_ANYWAY = 0.5
+_SURE, _SURE_AGAINST_A_RIVAL = 0.5, 0.9
+_SAID_ANYWAY = 0.5  # of the photo's captions would hold the word
 _MOVED = 0.98  # the share of the stand-ins' probability that goes to the name
 _FLUENT = 4e-4  # uses in a caption: the decoder knows what follows a word that is this common
 _BEFORE_A_NAME = "a the black white brown gray red orange yellow green blue pink purple small large wooden".split()  # noqa: SIM905
@@ -76,13 +76,20 @@ class NamedVocabulary(Vocabulary):
 def choose_subject(
     sightings: Sequence[Sighting], expected: np.ndarray | None, vocabulary: Vocabulary, frequencies: np.ndarray
 ) -> Subject | None:
-    """The most specific sure name, unless the word predictor's probabilities [V] show that no help is needed."""
-    sure = next((sighting for sighting in sightings if sighting.probability >= _SURE), None)
-    if sure is None:
-        return None
-    subject = subject_of(sure, vocabulary, frequencies)
-    known_mentions = list({token for token in subject.mentions if token < len(vocabulary)})
-    return None if expected is not None and expected[known_mentions].sum() >= _SAID_ANYWAY else subject
+    """The most specific sure name, if the word predictor's probabilities [V] show that it would go unsaid.
+
+    The more it expects the stand-ins themselves, the surer the CNN must be that this is something else.
+    """
+
+    def expects(tokens: list[int]) -> float:
+        known = list({token for token in tokens if END < token < len(vocabulary)})
+        return 0 if expected is None else float(expected[known].sum())
+
+    for subject in (subject_of(sighting, vocabulary, frequencies) for sighting in sightings):
+        rivalry = min(1, expects(subject.stand_ins) / _SAID_ANYWAY)
+        if subject.sighting.probability >= _SURE + (_SURE_AGAINST_A_RIVAL - _SURE) * rivalry:
+            return None if expects(subject.mentions) >= _SAID_ANYWAY else subject
+    return None
 
 
 def subject_of(sighting: Sighting, vocabulary: Vocabulary, frequencies: np.ndarray) -> Subject:
@@ -178,7 +185,7 @@ def with_names(step: Step, state: State, subjects: Subjects, vocabulary: Vocabul
 def in_two_banks(scores: Tensor, history: Tensor, subjects: Subjects, omission: float) -> list[Tensor]:
     """Captions that name the subject get a beam of their own (Anderson et al. 2017). The others pay for ending."""
     has_named = holds(subjects.mentions, history).any(2)  # [B, K]
-    scores[..., END] -= omission * ~has_named
+    scores[..., END] -= omission * subjects.probability[:, None] * ~has_named
     is_naming = has_named[..., None] | subjects.marks(scores.shape[2])[:, None]
     return [scores.masked_fill(~is_naming, -math.inf), scores.masked_fill(is_naming, -math.inf)]
 

@@ -66,8 +66,8 @@ class Guidance(Settings):
     """How the picture steers beam search. Each weight is in nats, and with all at 0 the likeliest caption wins."""
 
     support: NonNegativeFloat = 0  # for words that the word predictor expects more here than usually
-    restraint: NonNegativeFloat = 0  # against things that it doesn't expect
-    repetition: NonNegativeFloat = 0  # against naming a thing twice
+    restraint: NonNegativeFloat = 0  # against words that it doesn't expect, and things above all
+    repetition: NonNegativeFloat = 0  # against using a word twice
     matcher: NonNegativeFloat = 0  # of log P(image | caption), in reranking the beam
     naming: NonNegativeFloat = 0  # against leaving out a subject that the CNN's own classes are sure of
     gender: Annotated[float, Field(ge=0, le=1)] = 0  # the share of the evidence below which it says "a person"
