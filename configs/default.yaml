@@ -2,7 +2,7 @@
 output: runs/default
 save_half: true
 data:
-  int8: 0.8
+  int8: 0.9
   mix:
     flickr8k: {root: flickr8k, weight: 0.7}
 vocabulary: {min_count: 7, embeddings: sentence-transformers/all-MiniLM-L6-v2}
