@@ -10,7 +10,7 @@ from torch import Tensor
 
 from captioner.data.images import ImageSource, load_pixels
 from captioner.model.folder import Model
-from captioner.model.frozen import FrozenEncoder, Pixels, can_quantise
+from captioner.model.frozen import FrozenEncoder, Pixels, can_quantise, frozen_encoders
 from captioner.runtime.devices import in_halves
 from captioner.runtime.errors import ImageError, ModelError, OptionError
 from captioner.runtime.prefetch import batched, prefetch
@@ -94,9 +94,8 @@ def encoders_of(model: Model, device: torch.device, precision: Precision) -> lis
     """Not loaded yet."""
     if precision not in get_args(Precision):
         raise OptionError(f"There is no precision '{precision}'. Choose auto, fp32 or int8.")
-    first, *further = model.config.encoders
-    has_int8 = can_quantise(first, model.tuned)
+    has_int8 = can_quantise(model.config.encoder, model.tuned)
     if precision == "int8" and not has_int8:
         raise OptionError("This model has no int8 calibration. Choose the precision auto or fp32.")
     int8 = precision == "int8" or (precision == "auto" and has_int8 and device.type == "cpu")
-    return [FrozenEncoder(first, model.tuned, device, int8=int8), *(FrozenEncoder(own, {}, device) for own in further)]
+    return frozen_encoders(model.config.encoders, model.tuned, device, int8=int8)

@@ -168,9 +168,8 @@ def _save_general(model: Model, archive: Path, bits: Bits) -> None:
     with TemporaryDirectory() as scratch, ZipFile(archive, "w") as zipped:
         save_model(model, Path(scratch, "model"), "", bits=bits)
         for path in sorted(Path(scratch, "model").iterdir()):
-            zipped.writestr(
-                ZipInfo(path.name), path.read_bytes()
-            )  # with no date, so that the same run gives the same bits
+            undated = ZipInfo(path.name)  # so that the same run gives the same bits
+            zipped.writestr(undated, path.read_bytes())
 
 
 def _read_general(archive: Path) -> Model:

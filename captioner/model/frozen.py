@@ -14,7 +14,7 @@ from torch import Tensor
 
 from captioner.model.config import EncoderConfig
 from captioner.model.encoder import Encoder, build_encoder, fingerprint
-from captioner.model.int8 import measure_ranges, quantise
+from captioner.model.int8 import measure_ranges, quantise, quantise_products
 from captioner.model.onnx_runner import OnnxRunner
 from captioner.runtime.devices import in_halves
 from captioner.runtime.errors import ModelError
@@ -86,6 +86,13 @@ class FrozenEncoder:
             return self._torch_runner()
 
 
+def frozen_encoders(
+    configs: Sequence[EncoderConfig], tuned: Mapping[str, Tensor], device: torch.device, *, int8: bool = False
+) -> list[FrozenEncoder]:
+    """A model's encoders, not loaded yet. Only the first is ever tuned."""
+    return [FrozenEncoder(config, {} if place else tuned, device, int8=int8) for place, config in enumerate(configs)]
+
+
 class _NoExportError(Exception):
     """The CNN uses an operator that ONNX lacks, or is too large for one protobuf message."""
 
@@ -96,7 +103,7 @@ def _graph(config: EncoderConfig, tuned: Mapping[str, Tensor], *, int8: bool) ->
     if graph is None:
         graph = _export(build_encoder(config, tuned), config.image_size)
         if int8:
-            graph = quantise(graph, config.int8, config.image_size)
+            graph = quantise(graph, config.int8, config.image_size) if config.int8 else quantise_products(graph)
         with suppress(OSError):  # without a writable cache, every start exports again
             write_cache_entry(path, graph)
     return graph

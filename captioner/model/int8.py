@@ -1,4 +1,4 @@
-"""An exported CNN in 8-bit integers, by ONNX Runtime's static quantisation."""
+"""An exported encoder in 8-bit integers, by ONNX Runtime's quantisation."""
 
 import logging
 import os
@@ -50,6 +50,14 @@ def quantise(graph: bytes, ranges: Ranges, image_size: int) -> bytes:
             reduce_range=True,  # without VNNI, sums of full-range products overflow
             extra_options={"TensorQuantOverrides": overrides},
         )
+        return target.read_bytes()
+
+
+def quantise_products(graph: bytes) -> bytes:
+    """For a transformer. Each image's own activations give the ranges, so there is no calibration."""
+    with _workplace(graph) as (quantization, source):
+        target = source.with_name("int8.onnx")
+        quantization.quantize_dynamic(source, target, ["MatMul"], per_channel=True, reduce_range=True)
         return target.read_bytes()
 
 

@@ -14,7 +14,7 @@ from captioner.data.dataset import Example
 from captioner.data.images import load_pixels
 from captioner.data.vocabulary import END, PAD, START
 from captioner.model.folder import Model
-from captioner.model.frozen import FrozenEncoder
+from captioner.model.frozen import frozen_encoders
 from captioner.model.matcher import SHARPNESS, Matcher
 from captioner.training.batches import Batch
 from captioner.training.objective import Group, Loss, Objective, Totals
@@ -109,8 +109,7 @@ def _features_of_graphics(model: Model, count: int) -> Tensor:
 
     pictures = [kind(random.Random(f"matching {index}")) for kind in KINDS for index in range(count)]
     parts = []
-    for place, config in enumerate(model.config.encoders):
-        encoder = FrozenEncoder(config, {} if place else model.tuned, torch.device("cpu"))
-        grids = encoder([load_pixels(picture, config.image_size) for picture in pictures])
+    for encoder in frozen_encoders(model.config.encoders, model.tuned, torch.device("cpu")):
+        grids = encoder([load_pixels(picture, encoder.config.image_size) for picture in pictures])
         parts.append(torch.stack(grids).mean(1, keepdim=True))
     return torch.cat(parts, dim=2)

@@ -14,7 +14,7 @@ from captioner.data.dataset import Example
 from captioner.data.views import load_views
 from captioner.model.config import EncoderConfig
 from captioner.model.features import FeatureCache, PackedFeatures
-from captioner.model.frozen import FrozenEncoder, can_quantise
+from captioner.model.frozen import can_quantise, frozen_encoders
 from captioner.runtime.errors import DataError
 from captioner.runtime.prefetch import batched
 from captioner.runtime.progress import counted, track
@@ -51,23 +51,22 @@ class JoinedFeatures(NamedTuple):
 
 
 class CachedFeatures:
-    """Frozen encoders' features. For a share of the photos the first one runs in int8, so a model learns both."""
+    """Frozen encoders' features. For a share of the photos they run in int8, so a model learns both."""
 
     def __init__(self, caches: Sequence[FeatureCache], int8_share: float = 0) -> None:
         self.caches, first = list(caches), caches[0].encoder
         self._int8_share = int8_share if can_quantise(first.config, first.tuned) else 0
-        self._int8_cache = FeatureCache(FrozenEncoder(first.config, first.tuned, first.device, int8=True))
+        configs = [cache.encoder.config for cache in caches]
+        self._int8_caches = list(map(FeatureCache, frozen_encoders(configs, first.tuned, first.device, int8=True)))
 
     @classmethod
     def of(
         cls, encoders: Sequence[EncoderConfig], tuned: Mapping[str, Tensor], device: torch.device, int8_share: float = 0
     ) -> "CachedFeatures":
-        """Only the first encoder is ever tuned."""
-        frozen = [FrozenEncoder(config, {} if place else tuned, device) for place, config in enumerate(encoders)]
-        return cls(list(map(FeatureCache, frozen)), int8_share)
+        return cls(list(map(FeatureCache, frozen_encoders(encoders, tuned, device))), int8_share)
 
     def prepare(self, examples: list[Example], views: int, ranks: Ranks) -> list[Example]:
-        for cache in (self._int8_cache, *self.caches):
+        for cache in (*self._int8_caches, *self.caches):
             paths = [path for path in map(photo_of, examples) if cache in self._caches_of(path)]
             damaged = _fill(cache, paths, views, ranks)
             examples = [example for example in examples if example.path not in damaged]
@@ -84,7 +83,7 @@ class CachedFeatures:
 
     def _caches_of(self, photo: Path) -> list[FeatureCache]:
         draw = zlib.crc32(fsencode(photo.name)) / 2**32
-        return [self._int8_cache, *self.caches[1:]] if draw < self._int8_share else self.caches
+        return self._int8_caches if draw < self._int8_share else self.caches
 
 
 class PooledFeatures:

@@ -1,5 +1,6 @@
 """A run from its recipe to its finished model."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,10 +8,11 @@ import torch
 
 from captioner.model.encoder import named_weights
 from captioner.model.folder import Model, load_model, save_model
-from captioner.runtime.errors import TrainingError
+from captioner.runtime.errors import ModelError, TrainingError
 from captioner.runtime.ranks import Ranks, join_ranks
 from captioner.training.card import data_table
 from captioner.training.checkpoint import Progress
+from captioner.training.finetuning import review
 from captioner.training.journal import better_stage
 from captioner.training.loop import Run
 from captioner.training.preparation import (
@@ -61,7 +63,16 @@ def _run_stages(run: Run, splits: Splits) -> None:
             f"The last stage, {last.stage}, scored below {best.stage}: CIDEr {last.scores['CIDEr']:.3f} against "
             f"{best.scores['CIDEr']:.3f}. That stage's model is in {folder.stage_model(best.stage)}"
         )
+    if run.recipe.start_from and ranks.leads:
+        _review(run, splits)
     ranks.say(f"The model is in {folder.final_model}")
+
+
+def _review(run: Run, splits: Splits) -> None:
+    """The starting model's own folder may be gone by now, and the run is done all the same."""
+    with suppress(ModelError):
+        base, tuned = load_model(run.recipe.start_from or ""), load_model(run.folder.final_model)
+        review(base, tuned, splits.val + splits.train, run.recipe.data.int8)
 
 
 def _confirm_finished(recipe: Recipe, folder: RunFolder, ranks: Ranks, splits: Splits, progress: Progress) -> None:
