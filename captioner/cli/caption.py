@@ -2,6 +2,8 @@
 
 import functools
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -42,6 +44,10 @@ def caption(
     precision: PrecisionOption = "auto",
     batch_size: Annotated[int | None, typer.Option(min=1, metavar="N", help="Photos to caption at a time.")] = None,
     shard: Annotated[str, typer.Option(metavar="I/N", help="Do only part I of N, counting from 0.")] = "0/1",
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Caption on this Dask cluster. `local` starts a worker for each GPU."),
+    ] = None,
     output: Annotated[
         Path | None, _output("Write to this file, or go on with it.", "--output", "-o", metavar="FILE")
     ] = None,
@@ -120,8 +126,8 @@ def caption(
         format, output, extension, keep_extension, overwrite, append, same_line, excel, keywords > 0
     )
     command = repr((Path.cwd(), paths, raw, model, precision, part, destination, options, prepend))
-    load_model = functools.partial(_load_model, model or ["default"], device, precision, batch_size, options)
-    with destination.open() as writer:
+    with _model_loader(cluster) as load, destination.open() as writer:
+        load_model = functools.partial(load, model or ["default"], device, precision, batch_size, options)
         _warn_of_losses(destination, options)
         journal = Journal(command, writer.stamp) if overwrite or append else None
         run = FolderRun(writer, load_model, part, prepend, journal, one_sentence=sentence and not prefix)
@@ -139,6 +145,17 @@ def _warn_of_losses(destination: "Destination", options: DecodeOptions) -> None:
         say("note: kohya's trainers read only a sidecar's first line; --same-line adds the caption to that.")
     if name == "sidecar" and destination.keep_extension:
         say("note: kohya's trainers read a.txt, and never a.jpg.txt as --keep-extension names it.")
+
+
+@contextmanager
+def _model_loader(address: str | None) -> Iterator[Callable[..., "CaptionMany"]]:
+    if address is None:
+        yield _load_model
+        return
+    from captioner.inference.cluster.connection import Cluster
+
+    with Cluster(address) as cluster:
+        yield cluster.load_model
 
 
 def _load_model(

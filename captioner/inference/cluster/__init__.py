@@ -1,0 +1,1 @@
+"""Captioning on a Dask cluster. Only its workers import torch."""
