@@ -11,7 +11,7 @@ decoder: {dropout: 0.2, feature_dropout: 0.15, readout: true, word_in_query: tru
 guidance: {support: 0.5, restraint: 1, repetition: 1, matcher: 0.3, naming: 5, gender: 0.75}
 stages:
   - name: cross-entropy
-    epochs: 4
+    epochs: 5
     batch_size: 48
     rate: 2e-3
     schedule: cosine

@@ -17,13 +17,15 @@ class LSTMCell(StepCell):
 
     def for_steps(self, rows_per_step: list[int]) -> Cell:
         """This cell, to be called once for each step. The weights' gradient is then one product, not one a step."""
-        if not uses_onednn(self.weight_ih):
+        is_mixed = self.weight_ih.is_cpu and torch.is_autocast_enabled("cpu")
+        if not (is_mixed or uses_onednn(self.weight_ih)):
             return self
-        weight, seen = torch.cat([self.weight_ih, self.weight_hh], dim=1), list[Tensor]()
+        dtype = torch.get_autocast_dtype("cpu") if is_mixed else torch.float32
+        weight, seen = torch.cat([self.weight_ih.to(dtype), self.weight_hh.to(dtype)], dim=1), list[Tensor]()
         biases = _LateGradient.apply(weight, self.bias_ih + self.bias_hh, seen, sum(rows_per_step)).split(rows_per_step)
 
         def step(inputs: Tensor, state: CellState) -> CellState:
-            both, bias = torch.cat([inputs, state[0]], dim=1), biases[len(seen)]
+            both, bias = torch.cat([inputs.to(dtype), state[0].to(dtype)], dim=1), biases[len(seen)]
             seen.append(both.detach())
             return _gate(linear(both, weight.detach()) + bias, state[1])
 
@@ -40,7 +42,8 @@ class _LateGradient(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        return gradient.T @ torch.cat(context.seen), gradient.sum(0), None, None
+        inputs = torch.cat(context.seen)
+        return gradient.to(inputs.dtype).T @ inputs, gradient.sum(0), None, None
 
 
 def _gate(gates: Tensor, cell: Tensor) -> CellState:

@@ -22,3 +22,8 @@ def fitted_to(module: Module, device: torch.device) -> Module:
             if type(layer) in _ON_A_CPU and not is_a_dot_product:
                 layer.__class__ = _ON_A_CPU[type(layer)]
     return module.to(device)
+
+
+def cpu_has_bf16() -> bool:
+    """In hardware: emulated, it is slower than fp32. The question is private to torch, so a release may drop it."""
+    return bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from captioner.model.speed import cpu_has_bf16
 from captioner.runtime.errors import TrainingError
 from captioner.runtime.ranks import Ranks
 from captioner.training.batches import Batch
@@ -16,6 +17,8 @@ from captioner.training.migration import current_state
 from captioner.training.objective import Objective, Totals
 from captioner.training.recipe import Stage
 from captioner.training.schedules import Clock, rate_factor
+
+_NARROWEST_FOR_BF16 = 256  # on a CPU, a narrower model's casts cost what its products save
 
 
 class Updater:
@@ -27,7 +30,7 @@ class Updater:
         self.weights = list(self._named.values())
         settings = [part for name, group in groups.items() for part in _settings(self._groups[name], group.rate, stage)]
         self.optimiser = torch.optim.AdamW(settings, eps=stage.epsilon, fused=True)
-        self.dtype = _compute_type(precision, ranks.device)
+        self.dtype = _compute_type(precision, ranks.device, objective.decoder.config.width)
         self.scaler = torch.amp.GradScaler(ranks.device.type, init_scale=16, enabled=self.dtype == torch.float16)
         self.average = [weight.detach().clone() for weight in self.weights] if stage.average else []
         self._module: Any = objective
@@ -154,7 +157,9 @@ def _settings(weights: list[Tensor], rate: float, stage: Stage) -> list[dict[str
     ]
 
 
-def _compute_type(precision: str, device: torch.device) -> torch.dtype | None:
+def _compute_type(precision: str, device: torch.device, width: int) -> torch.dtype | None:
     if precision == "auto" and device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    if precision == "auto" and device.type == "cpu" and width >= _NARROWEST_FOR_BF16 and cpu_has_bf16():
+        return torch.bfloat16
     return {"bf16": torch.bfloat16, "fp16": torch.float16}.get(precision)
