@@ -14,7 +14,7 @@ import torch
 import typer
 
 from captioner.runtime.devices import choose_device
-from scripts.benchmarks import decoder, finetuning, folders, quality, scale
+from scripts.benchmarks import decoder, finetuning, folders, quality, scale, search, teaching
 from scripts.benchmarks.timing import Comparison, Figure
 
 Part = Callable[[], list[Comparison | Figure]]
@@ -22,8 +22,9 @@ Part = Callable[[], list[Comparison | Figure]]
 
 def main(
     names: Annotated[list[str] | None, typer.Argument(metavar="[PART]...", help="By default, all of them.")] = None,
-    data: Annotated[Path | None, typer.Option(help="The folder with coco/, flickr8k/, photos/ and metrics/.")] = None,
+    data: Annotated[Path | None, typer.Option(help="The folder that docs/performance.md describes.")] = None,
     peer: Annotated[Path | None, typer.Option(help="A checkout of ruotianluo/ImageCaptioning.pytorch.")] = None,
+    graphics: Annotated[Path | None, typer.Option(help="A folder of real screenshots, logos and scans.")] = None,
     device: str = "auto",
     rounds: int = 3,
 ) -> None:
@@ -33,18 +34,26 @@ def main(
         "decoder": lambda: decoder.measure(data, rounds, chosen, peer),
         "start": lambda: folders.measure_start(data, rounds, chosen),
         "folders": lambda: folders.measure(data, rounds, chosen),
+        "limits": lambda: folders.measure_limits(data, rounds, chosen),
         "growth": lambda: folders.measure_growth(data, chosen),
     }
     if data:
         parts |= {  # the last two are imported late, since they need pycocoevalcap and streamlit
             "agreement": lambda: folders.measure_agreement(data, chosen),
             "quality": lambda: quality.measure(data, chosen),
+            "levers": lambda: quality.measure_levers(data, chosen),
+            "specificity": lambda: quality.measure_specificity(data, chosen, Path("docs/images/specificity.png")),
+            "search-recall": lambda: search.measure_recall(data, chosen),
+            "search-time": lambda: search.measure_time(data, rounds, chosen),
+            "teaching": lambda: teaching.measure(data, chosen),
             "scale": lambda: scale.measure(data, chosen),
             "finetune-time": lambda: finetuning.measure_time(data, chosen),
             "finetune-gain": lambda: finetuning.measure_gain(data, chosen),
             "scoring": lambda: import_module("scripts.benchmarks.scoring").measure(data, rounds),
             "app": lambda: import_module("scripts.benchmarks.app").measure(data, rounds),
         }
+    if graphics:
+        parts["graphics"] = lambda: quality.measure_graphics(graphics, chosen)
     if unknown := set(names or ()) - set(parts):
         raise typer.BadParameter(f"{', '.join(unknown)}: choose from {', '.join(parts)}; more parts need --data")
     hardware = torch.cuda.get_device_name(chosen) if chosen.type == "cuda" else f"{chosen.type} ({platform.machine()})"

@@ -26,6 +26,7 @@ _NEVER_AFTER_AN_ARTICLE = re.compile(r"and|or|is|are|on|in|of|at|de[mnrs]|das|di
 _USUAL_OPENINGS = re.compile(r"an?|the|this|there|some|one|two|three|people|photo(graph)?|picture|image|close-?up")
 _SMALL_WORDS = re.compile(r"\w\w?|and|are|for|the|its|his|her|with|from|into|onto|over|near")  # lower-case in a title
 _TRIGGER_SHARE = 0.8  # of the captions, which a trigger word opens
+_CAPTIONS_FOR_ONE_MORE_USE = 25_000  # among so many, a sign such as "Look Right" is quoted twice by chance
 
 _WORD = re.compile(r"(\w+(?:&\w+)*)")
 _ARTICLE = re.compile(r"(?<!\S)(an?) (?=(\S+))")
@@ -60,7 +61,9 @@ def learn_spellings(captions: Iterable[str]) -> dict[str, str]:
                 del words[0]
             written.update([*zip(words), *pairwise(words)])
     names = _mostly_capitalised(written)
-    pairs = [name for name in names if len(name) == 2 and written[name] > 1]
+    pairs = [
+        name for name in names if len(name) == 2 and written[name] > 1 + openings.total() // _CAPTIONS_FOR_ONE_MORE_USE
+    ]
     in_pairs: Counter[str] = Counter()
     for pair in pairs:
         in_pairs.update(dict.fromkeys(pair, written[pair]))

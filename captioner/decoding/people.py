@@ -21,7 +21,8 @@ _FEMALE = {
     **{"girl": "child", "daughter": "child", "girls": "children", "her": "their", "she": "someone"},
     "herself": "themselves",
 }
-GENDERED_WORDS = frozenset(_MALE | _FEMALE)
+NEUTRAL_WORDS = _MALE | _FEMALE
+GENDERED_WORDS = frozenset(NEUTRAL_WORDS)
 
 _PRONOUNS = {"his", "him", "he", "himself", "her", "she", "herself"}
 _SURELY_THERE = 0.45  # of captions hold such a word: enough, even if as many name the other gender
@@ -30,7 +31,6 @@ _SURELY_THERE = 0.45  # of captions hold such a word: enough, even if as many na
 class People:
     def __init__(self, vocabulary: Vocabulary, device: torch.device) -> None:
         ids = {word: index for word, index in vocabulary.ids.items() if word.lower() in GENDERED_WORDS}
-        neutral = _MALE | _FEMALE
 
         def tensor(values: list[int] | list[bool]) -> Tensor:
             return torch.tensor(values, dtype=torch.long, device=device)
@@ -38,7 +38,7 @@ class People:
         self.words = tensor(list(ids.values()))  # [G]
         self._gender = tensor([word.lower() in _FEMALE for word in ids])
         self._is_noun = tensor([word.lower() not in _PRONOUNS for word in ids])
-        replacements = [vocabulary.ids.get(neutral[word.lower()], index) for word, index in ids.items()]
+        replacements = [vocabulary.ids.get(NEUTRAL_WORDS[word.lower()], index) for word, index in ids.items()]
         self.neutral_words, self._replacement = tensor(replacements).unique(return_inverse=True)
 
     def guesses(self, expected: Tensor, sureness: float) -> Tensor:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from captioner.data.dataset import Example
@@ -19,8 +20,21 @@ from captioner.training.sources import CachedFeatures, PooledFeatures, Source
 
 _MOST_PHOTOS = 2000  # that a model remembers: 12 kB each
 _TRIGGER_SHARE = 0.8
+_OWN_DIRECTION = 0.7  # of the known words' spread
 _REVIEWED, _SHOWN, _WORDS_SHOWN = 48, 4, 12
 _CPU = torch.device("cpu")
+
+
+def grow(rows: Tensor, known: Tensor) -> None:
+    """In place: the known words' rows, then a row near their mean for each new word.
+
+    Equal rows would take more updates to part than a few photos give.
+    """
+    rows[: len(known)] = known
+    new = rows[len(known) :]
+    new[:] = known.mean(0)
+    if len(new) and rows.ndim > 1:
+        new += _OWN_DIRECTION * known.std() * torch.randn_like(new)
 
 
 @torch.no_grad()
@@ -62,12 +76,15 @@ def review(base: Model, tuned: Model, examples: Sequence[Example], int8_share: f
     taught = _new_words([text for example in some for text in example.captions], tuned.vocabulary, base.vocabulary)
     used = _new_words(after, tuned.vocabulary, base.vocabulary)
     if taught:
-        say(f"In {counted(len(some), 'photo')}, it now uses these new words: {listed(used) or 'none'}.")
+        say(
+            f"In {counted(len(some), 'photo')}, it now uses these new words: {listed(used, tuned.vocabulary) or 'none'}."
+        )
     if unused := [word for word in taught if word not in used]:
-        say(f"It doesn't yet use: {listed(unused)}. More photos of each would help.")
+        say(f"It doesn't yet use: {listed(unused, tuned.vocabulary)}. More photos of each would help.")
 
 
-def listed(words: Sequence[str]) -> str:
+def listed(tokens: Sequence[str], vocabulary: Vocabulary) -> str:
+    words = [vocabulary.text([token]) for token in tokens if any(map(str.isalnum, token))]
     return ", ".join(words[:_WORDS_SHOWN]) + ", ..." * (len(words) > _WORDS_SHOWN)
 
 

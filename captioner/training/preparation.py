@@ -28,7 +28,7 @@ from captioner.runtime.progress import counted, say
 from captioner.runtime.ranks import Ranks
 from captioner.training.batches import Share
 from captioner.training.embeddings import borrow_embeddings
-from captioner.training.finetuning import keeping, listed, trigger_word
+from captioner.training.finetuning import grow, keeping, listed, trigger_word
 from captioner.training.recipe import DataSet, Recipe
 from captioner.training.sources import CachedFeatures, Source, as_source, photo_of
 
@@ -118,12 +118,13 @@ def new_model(recipe: Recipe, splits: Splits, cache: CachedFeatures | FeatureCac
 
 @torch.no_grad()
 def extended_model(recipe: Recipe, splits: Splits, base: Model, source: Source | None = None) -> Model:
-    """`base`, with every new word of the training captions in its vocabulary. A new word starts as an average one."""
+    """`base`, with every new word of the training captions in its vocabulary."""
     captions = _captions(splits.train)
     vocabulary = base.vocabulary.as_verbatim() if recipe.verbatim else base.vocabulary
     vocabulary = vocabulary.extended(captions) if recipe.add_words else vocabulary
     if added := vocabulary.tokens[len(base.vocabulary) :]:
-        say(f"Adding {counted(len(added), 'word')} to the vocabulary (add_words=false adds none): {listed(added)}")
+        count, words = counted(len(added), "word"), listed(added, vocabulary)
+        say(f"Adding {count} to the vocabulary (add_words=false adds none): {words}")
     _warn_of_lost_style(captions, vocabulary)
     max_length = recipe.data.max_length or max(base.config.max_length, _usual_max_length(captions, vocabulary))
     predicts_words = base.config.decoder.word_predictor or _trains_a_word_predictor(recipe)
@@ -137,8 +138,7 @@ def extended_model(recipe: Recipe, splits: Splits, base: Model, source: Source |
     model = replace(Model.untrained(config, vocabulary), lexicon=lexicon)
     weights = model.parts().state_dict()
     for name, known in replace(base, familiar=None).parts().state_dict().items():
-        weights[name][: len(known)] = known
-        weights[name][len(known) :] = known.mean(0)
+        grow(weights[name], known)
     model.tuned.update(base.tuned)
     if not (recipe.keep_general and source):
         return model

@@ -23,6 +23,7 @@ from captioner.model.folder import Model
 from captioner.model.matcher import Matcher
 from captioner.runtime.errors import RecipeError, TrainingError
 from captioner.runtime.settings import did_you_mean
+from captioner.training.grounding import Grounding
 
 Scorer = Callable[[Sequence[Sequence[int]], Sequence[int]], NDArray[np.float64]]  # token ids, their examples -> scores
 ImageScorer = Callable[[Tensor, Tensor, Sequence[int]], Tensor]  # tokens [B, K, T], features, B examples -> [B, K]
@@ -33,6 +34,7 @@ _BUILT_IN: dict[str, Callable[..., Any]] = {
     "cider-d": CiderD,
     "rouge-l": RougeL,
     "matcher": Matcher,
+    "grounding": Grounding,
     **{f"bleu-{order}": partial(Bleu, order=order) for order in range(1, 5)},
 }
 _END_WORD = SPECIAL_TOKENS[END]  # scored as a word, or captions learn to break off at "with a"
@@ -93,11 +95,13 @@ def _import(name: str) -> Any:
 
 def _needs_images(name: str) -> bool:
     found = find_reward(name)
-    return found is Matcher or getattr(found, "sees_images", False)
+    return found in (Matcher, Grounding) or getattr(found, "sees_images", False)
 
 
 def _image_term(name: str, examples: Sequence[Example], model: Model) -> ImageScorer:
     found, matcher = find_reward(name), model.matcher
+    if found is Grounding:
+        return Grounding(model, examples)
     if found is Matcher:
         if matcher is None:
             raise RecipeError("reward: this model has no matcher. Put a stage with `objective: matching` first.")

@@ -16,6 +16,8 @@ from captioner.decoding.options import DecodeOptions
 from captioner.decoding.search import search
 from captioner.model.config import DecoderConfig, EncoderConfig, ModelConfig
 from captioner.model.folder import Model, load_model
+from captioner.model.speed import cpu_has_bf16, fitted_to
+from captioner.runtime.memory import keep_freed_memory
 from captioner.runtime.ranks import Ranks
 from captioner.training.cross_entropy import CrossEntropy
 from captioner.training.policy_gradient import PolicyGradient
@@ -36,6 +38,7 @@ _TASKS = {
 
 
 def measure(data: Path | None, rounds: int, device: torch.device, checkout: Path | None) -> list[Comparison | Figure]:
+    keep_freed_memory()  # as the commands do; the peer gains by it too
     work = make_workload(data, *((32, 2) if device.type == "cpu" else (128, 4)), device)
     rows: list[Comparison | Figure] = []
     for task, name in _TASKS.items():
@@ -48,6 +51,10 @@ def measure(data: Path | None, rounds: int, device: torch.device, checkout: Path
         length = ours()  # warm-up, like the call above
         timing = compare(name, ours, theirs, against="att2in2", items=work.images, rounds=rounds)
         rows.append(timing)
+        if task != "beam" and device.type == "cpu" and cpu_has_bf16():
+            exact = _ours(task, _untrained(work, device, sharp=False), work, device, "fp32")
+            exact()
+            rows.append(compare("… in fp32", exact, theirs, against="att2in2", items=work.images, rounds=rounds))
         if task == "cross-entropy":
             rows.append(_share_of_limit(ours, median(timing.ours), device))
         elif peer:
@@ -60,7 +67,7 @@ def measure(data: Path | None, rounds: int, device: torch.device, checkout: Path
 
 def _default_model(work: Workload, rounds: int, device: torch.device) -> list[Comparison | Figure]:
     model, captioner, batches = load_model("default"), Captioner.load(device=str(device)), []
-    model.decoder.to(device)
+    fitted_to(model.parts(), device)
     for batch in work.batches:
         encoded = [captioner.encode(work.examples[index].path or "") for index in batch.indices]
         features = torch.stack([image.features[captioner.encoder_key] for image in encoded])
@@ -75,17 +82,19 @@ def _default_model(work: Workload, rounds: int, device: torch.device) -> list[Co
     return rows
 
 
-def _ours(task: str, model: Model, work: Workload, device: torch.device) -> Callable[[], float]:
+def _ours(
+    task: str, model: Model, work: Workload, device: torch.device, precision: str = "auto"
+) -> Callable[[], float]:
     """The work of one round. It returns the decoded captions' mean length."""
     if task == "beam":
         return partial(_decode, model, work)
     if task == "cross-entropy":
         likelihood = CrossEntropyStage(name=task, rate=1e-12)
-        updater = Updater(CrossEntropy(model.decoder, likelihood), likelihood, Ranks(device))
+        updater = Updater(CrossEntropy(model.decoder, likelihood), likelihood, Ranks(device), precision)
     else:
         stage = PolicyGradientStage(name=task, objective="policy-gradient", baseline="greedy", rate=1e-12)
         objective = PolicyGradient(model, stage, build_reward(stage.reward, work.examples, model.vocabulary))
-        updater = Updater(objective, stage, Ranks(device))
+        updater = Updater(objective, stage, Ranks(device), precision)
     return lambda: fmean(updater.update([batch], Clock(0, 1, 1)).get("length", 0) for batch in work.batches)
 
 
@@ -103,14 +112,16 @@ def _decode(model: Model, work: Workload) -> float:
 @torch.no_grad()
 def _untrained(work: Workload, device: torch.device, *, sharp: bool) -> Model:
     encoder = EncoderConfig.model_construct(grid=sizes.GRID, channels=sizes.CHANNELS)
-    config = DecoderConfig(width=sizes.WIDTH, attention="additive", tied_embeddings=False, dropout=0.5)
+    config = DecoderConfig(
+        width=sizes.WIDTH, attention="additive", tied_embeddings=False, dropout=0.5, word_predictor=False
+    )
     model = Model.untrained(ModelConfig(encoder=encoder, decoder=config, max_length=sizes.MAX_LENGTH), work.vocabulary)
     decoder: Any = model.decoder
     for weight in (*decoder.layers[0].parameters(), *decoder.initial.parameters()):
         weight[:: sizes.WIDTH] = 0
     decoder.layers[0].bias_ih[:: sizes.WIDTH] = torch.tensor([20, 20, sizes.TICK, 20])  # the first cell is a clock
     end_by_clock(decoder.output, END, sharp=sharp)
-    decoder.to(device)
+    fitted_to(decoder, device)
     return model
 
 
@@ -118,8 +129,12 @@ def _share_of_limit(train: Callable[[], object], seconds: float, device: torch.d
     onednn = {torch.ops.mkldnn._linear_pointwise: lambda inputs, weight, *_, **__: 2 * inputs[0] * prod(weight)}
     with FlopCounterMode(display=False, custom_mapping=onednn if device.type == "cpu" else None) as counter:
         train()
-    size, dtype = (2048, torch.float32) if device.type == "cpu" else (8192, torch.bfloat16)
+    size, dtype = (
+        (2048, torch.bfloat16 if cpu_has_bf16() else torch.float32) if device.type == "cpu" else (8192, torch.bfloat16)
+    )
     matrix = torch.randn(size, size, device=device, dtype=dtype)
     limit = 2 * size**3 / min(seconds_of(lambda: (matrix @ matrix)[0, 0].item()) for _ in range(10))
     rate = counter.get_total_flops() / seconds
-    return Figure("… its share of the matrix-multiply rate", f"{rate / limit:.1%} of {limit / 1e9:,.0f} GFLOP/s")
+    return Figure(
+        "… the first one's share of the matrix-multiply rate", f"{rate / limit:.1%} of {limit / 1e9:,.0f} GFLOP/s"
+    )

@@ -1,4 +1,4 @@
-"""The `finetune` recipe on Flickr8k: how long a few photos take, and what 500 are worth."""
+"""Going on from the bundled model: how long a few photos take, and what a few hundred of a new domain are worth."""
 
 import os
 import sys
@@ -15,6 +15,7 @@ from captioner.metrics import evaluate
 from captioner.model.folder import load_model
 from captioner.training.recipe_files import load_recipe
 from captioner.training.train import train
+from scripts.benchmarks.photo_sets import photo_sets
 from scripts.benchmarks.timing import Comparison, Figure, run_process
 from scripts.cached import cached_images
 
@@ -28,29 +29,31 @@ def measure_time(data: Path, device: torch.device) -> list[Comparison | Figure]:
 
 
 def measure_gain(data: Path, device: torch.device) -> list[Comparison | Figure]:
-    """Both runs validate on a part of the 500, so the dev split chooses nothing."""
-    dataset = load_dataset(data / "flickr8k")
+    """Pascal Sentences is a domain that the bundled models haven't seen. Every fifth photo is held out."""
+    examples = photo_sets(data)["pascal"]
+    dev, taught = examples[::5], [example for index, example in enumerate(examples) if index % 5]
     stages = load_model("default").config.encoder.stages
     recipes = {
-        "fine-tuned on 500 photos": ["finetune"],
+        f"restyled on {len(taught)} photos": ["restyle"],
         "trained from scratch on them": [
             "cross-entropy",
             f"encoder.stages={stages}",
-            "data.views=2",
             "stages.0.batch_size=8",
         ],
     }
     models = {"untouched": Captioner.load(device=str(device))}
     with tempfile.TemporaryDirectory() as scratch:
-        shared = [*_data(dataset.split("train")[::12], Path(scratch), 5), f"device={device}"]
+        shared = [*_data(taught, Path(scratch), 5), f"device={device}"]
         for name, (recipe, *overrides) in recipes.items():
             model = train(load_recipe(recipe, [*shared, *overrides, f"output={scratch}/{recipe}"]))
             models[name] = Captioner.load(model, str(device))
-    dev = dataset.split("val")
     images = cached_images("default", dev, device)
     captions = {name: [caption.text for caption in model.caption_many(images)] for name, model in models.items()}
     return [
-        Figure(f"CIDEr on Flickr8k dev, {system.name}", "{:.3f} ({:.3f} to {:.3f})".format(*system.scores["CIDEr"]))
+        Figure(
+            f"CIDEr on the other {len(dev)}, {system.name}",
+            "{:.3f} ({:.3f} to {:.3f})".format(*system.scores["CIDEr"]),
+        )
         for system in evaluate(captions, [example.captions for example in dev]).systems
     ]
 

@@ -1,7 +1,10 @@
 """Captioning as users meet it: whole processes, on folders of JPEGs and on one photo."""
 
+import shutil
+import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -13,21 +16,39 @@ from captioner import Captioner
 from captioner.data.images import load_pixels
 from captioner.data.loading import load_dataset
 from captioner.examples import example_photos
+from captioner.inference.encoding import encoders_of
 from captioner.metrics import corpus_scores, tokenize
 from captioner.model.folder import load_model
-from captioner.model.frozen import FrozenEncoder
 from scripts.benchmarks import plain_loop
 from scripts.benchmarks.timing import Comparison, Figure, compare, run_process, seconds_of
 
 _PHOTOS, _LARGE_PHOTOS = 1000, 128
+_RELEASE = "74fcc65"
+_CAPTIONER = (sys.executable, "-m", "captioner")
 
 
 def measure(data: Path | None, rounds: int, device: torch.device) -> list[Comparison | Figure]:
     photos = _photos(data)
-    run_process(_caption(photos[0], device))  # warm the caches
     with tempfile.TemporaryDirectory() as scratch:
+        release = _unpacked_release(Path(scratch))
+        for program in (_CAPTIONER, release):
+            run_process(_caption(photos[0], device, program))  # warm the caches
         usual = _fill(Path(scratch, "usual"), photos, _PHOTOS)
         large = _fill(Path(scratch, "large"), [_enlarged(photo, Path(scratch)) for photo in photos[:8]], _LARGE_PHOTOS)
+        rows: list[Comparison | Figure] = []
+        for name, folder, count in (("COCO-sized", usual, _PHOTOS), ("12-megapixel", large, _LARGE_PHOTOS)):
+            ours, theirs = (partial(run_process, _caption(folder, device, own)) for own in (_CAPTIONER, release))
+            title = f"A folder of {count:,} {name} JPEGs, whole process"
+            rows.append(compare(title, ours, theirs, against=_RELEASE, items=count, rounds=rounds))
+        return rows
+
+
+def measure_limits(data: Path | None, rounds: int, device: torch.device) -> list[Comparison | Figure]:
+    """The same folder between the obvious way and the best that could be."""
+    photos = _photos(data)
+    run_process(_caption(photos[0], device))
+    with tempfile.TemporaryDirectory() as scratch:
+        usual = _fill(Path(scratch, "usual"), photos, _PHOTOS)
         name, encoder_alone = f"A folder of {_PHOTOS:,} COCO-sized JPEGs, whole process", _encoder_alone(photos, device)
         folder = Comparison(name, "a plain loop", _PHOTOS, [], [])
         ceiling = Comparison("The same folder", "our encoder alone", _PHOTOS, folder.ours, [])
@@ -35,21 +56,16 @@ def measure(data: Path | None, rounds: int, device: torch.device) -> list[Compar
             folder.theirs.append(run_process(_plain(usual, device)).seconds)
             folder.ours.append(run_process(_caption(usual, device)).seconds)
             ceiling.theirs.append(seconds_of(encoder_alone))
-        name = f"A folder of {_LARGE_PHOTOS} 12-megapixel JPEGs, whole process"
-        ours, theirs = partial(run_process, _caption(large, device)), partial(run_process, _plain(large, device))
-        return [
-            folder,
-            ceiling,
-            compare(name, ours, theirs, against="a plain loop", items=_LARGE_PHOTOS, rounds=rounds),
-        ]
+        return [folder, ceiling]
 
 
 def measure_start(data: Path | None, rounds: int, device: torch.device) -> list[Comparison | Figure]:
-    ours = partial(run_process, _caption(_photos(data)[0], device))
-    theirs = partial(run_process, [sys.executable, "-c", "import timm"])
-    ours(), theirs()
-    name = "`captioner caption one.jpg`, whole process"
-    return [compare(name, ours, theirs, against="`import timm`", items=1, rounds=rounds)]
+    with tempfile.TemporaryDirectory() as scratch:
+        programs = _CAPTIONER, _unpacked_release(Path(scratch))
+        ours, theirs = (partial(run_process, _caption(_photos(data)[0], device, program)) for program in programs)
+        ours(), theirs()
+        name = "`captioner caption one.jpg`, whole process"
+        return [compare(name, ours, theirs, against=_RELEASE, items=1, rounds=rounds)]
 
 
 def measure_growth(data: Path | None, device: torch.device) -> list[Comparison | Figure]:
@@ -63,21 +79,22 @@ def measure_growth(data: Path | None, device: torch.device) -> list[Comparison |
 def measure_agreement(data: Path, device: torch.device) -> list[Comparison | Figure]:
     examples = load_dataset(data / "coco").split("val")
     paths = [example.path for example in examples if example.path]
-    fast = [caption.text for caption in Captioner.load(device=str(device)).caption_many(paths)]
+    fast = [caption.text for caption in Captioner.load(device=str(device), precision="fp32").caption_many(paths)]
     plain = list(plain_loop.plain_captions(paths))
     references = [list(map(tokenize, example.captions)) for example in examples]
     ours, theirs = (corpus_scores(list(map(tokenize, texts)), references)["CIDEr"] for texts in (fast, plain))
     same = sum(a == b for a, b in zip(fast, plain, strict=True)) / len(fast)
     return [
         Figure(
-            "The fast path against plain fp32 on the CPU", f"{same:.1%} identical, CIDEr {ours:.4f} and {theirs:.4f}"
+            "The fast path against the plain one, in fp32",
+            f"{same:.1%} identical, CIDEr {ours:.4f} and {theirs:.4f}",
         )
     ]
 
 
 def _encoder_alone(photos: list[Path], device: torch.device) -> partial[None]:
     model = load_model("default")
-    encoder = FrozenEncoder(model.config.encoder, model.tuned, device)
+    [encoder] = encoders_of(model, device, "auto")
     batch = [load_pixels(photo, model.config.encoder.image_size) for photo in islice(cycle(photos), 50)]
 
     def encode(batches: int) -> None:
@@ -108,8 +125,16 @@ def _enlarged(photo: Path, folder: Path) -> Path:
     return folder / photo.name
 
 
-def _caption(path: Path, device: torch.device) -> list[object]:
-    return [sys.executable, "-m", "captioner", "caption", path, "--device", device]
+def _unpacked_release(scratch: Path) -> Sequence[str]:
+    """The command that runs the earlier release, with its own weights, from this clone's history."""
+    archive, folder = scratch / "release.tar", scratch / "release"
+    subprocess.run(["git", "archive", "--output", archive, _RELEASE], cwd=Path(__file__).parents[2], check=True)
+    shutil.unpack_archive(archive, folder)
+    return sys.executable, "-c", f"import sys; sys.path.insert(0, {str(folder)!r}); import captioner.__main__"
+
+
+def _caption(path: Path, device: torch.device, program: Sequence[str] = _CAPTIONER) -> list[object]:
+    return [*program, "caption", path, "--device", device]
 
 
 def _plain(folder: Path, device: torch.device) -> list[object]:

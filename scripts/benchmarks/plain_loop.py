@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from PIL import Image
 
+from captioner.decoding.describing import Describer
 from captioner.decoding.options import DecodeOptions
-from captioner.decoding.search import search
 from captioner.model.encoder import build_encoder
 from captioner.model.folder import load_model
 
@@ -17,14 +17,18 @@ from captioner.model.folder import load_model
 @torch.no_grad()
 def plain_captions(paths: Iterable[Path], device: str = "cpu") -> Iterator[str]:
     model = load_model("default")
-    encoder, decoder = build_encoder(model.config.encoder, model.tuned).to(device), model.decoder.to(device)
+    model.parts().to(device)
+    encoder, describer = (
+        build_encoder(model.config.encoder, model.tuned).to(device),
+        Describer([model], torch.device(device)),
+    )
     size = model.config.encoder.image_size
     for path in paths:
         pixels = np.array(Image.open(path).convert("RGB").resize((size, size), Image.Resampling.BICUBIC))
         planar = torch.from_numpy(pixels).permute(2, 0, 1).contiguous()  # the layout that torchvision's transforms give
-        state = decoder.start(decoder.remember(encoder(planar.permute(1, 2, 0)[None].to(device))))
-        decoded = search(decoder.step, state, model.vocabulary, DecodeOptions(), model.config.max_length)
-        yield model.vocabulary.decode(decoded.tokens[0, 0].tolist())
+        seen = describer.look([encoder(planar.permute(1, 2, 0)[None].to(device))])
+        [described] = describer.describe(seen, DecodeOptions())
+        yield described.vocabulary.decode(described.tokens[0])
 
 
 if __name__ == "__main__":

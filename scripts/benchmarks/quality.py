@@ -8,6 +8,7 @@ from statistics import fmean
 
 import numpy as np
 import torch
+from matplotlib.figure import Figure as Canvas
 
 from captioner import Caption, Captioner, ImageError
 from captioner.data.dataset import Example
@@ -23,6 +24,7 @@ from scripts.cached import cached_images
 
 _PICTURES = 20
 _KEYWORDS = 5
+_WIDE_BEAM, _SPECIFICITIES = 8, (0, 0.25, 0.5, 1, 2, 4)
 
 
 def measure(data: Path, device: torch.device, names: Sequence[str] = BUNDLED_NAMES) -> list[Comparison | Figure]:
@@ -58,6 +60,31 @@ def measure_levers(data: Path, device: torch.device, name: str = "default") -> l
         named = sets.subjects_named(texts["objects"], photos["objects"])
         rows.append(Figure(title, f"{_on_coco(texts['coco'], photos['coco'], things)}, objects named {named:.0%}"))
     return rows
+
+
+def measure_specificity(data: Path, device: torch.device, plot: Path) -> list[Comparison | Figure]:
+    """The noisy channel's weight, over a beam wide enough to choose from."""
+    examples, things, model = sets.photo_sets(data)["coco"], sets.read_things(data), Captioner.load(device=str(device))
+    images = cached_images("default", examples, device)
+    texts = [
+        [caption.text for caption in model.caption_many(images, beam=_WIDE_BEAM, specificity=weight)]
+        for weight in _SPECIFICITIES
+    ]
+    curves = {
+        "CIDEr": [sets.cider(own, examples) for own in texts],
+        "Words used": [len(set(" ".join(own).split())) for own in texts],
+        "Invented things, %": [100 * sets.invented(own, examples, things) for own in texts],
+    }
+    canvas = Canvas(figsize=(9, 2.6), layout="constrained")
+    for axes, (title, values) in zip(canvas.subplots(1, len(curves)), curves.items(), strict=True):
+        axes.plot(_SPECIFICITIES, values, marker="o")
+        axes.set(title=title, xlabel="specificity")
+    canvas.savefig(plot, dpi=100)
+    weights = ", ".join(map(str, _SPECIFICITIES))
+    return [
+        Figure(f"{title} at specificity {weights}", ", ".join(f"{value:.3g}" for value in values))
+        for title, values in curves.items()
+    ]
 
 
 def measure_graphics(folder: Path, device: torch.device, name: str = "default") -> list[Comparison | Figure]:

@@ -21,7 +21,7 @@ CPU = torch.device("cpu")
 def guided(words=("a", "b", "c"), seed=0, max_length=3, things=(), **weights):
     model = random_model(words, max_length, seed)
     config = model.config.model_copy(update={"guidance": Guidance(**weights), "matcher": MatcherConfig(width=4)})
-    counts = (0, 0, 0, 100, *range(60, 60 - 7 * len(words), -7))
+    counts = (0, 0, 0, 100, *(60, 53, 10, 5)[: len(words)])
     matcher = Matcher(config.matcher, 6, len(model.vocabulary)).eval()
     return replace(model, config=config, matcher=matcher, lexicon=Lexicon(counts=counts, things=things))
 
@@ -44,8 +44,10 @@ def score_by_hand(model, grid, ids):
         support = weights.support * min(1, math.log(expected[token] / (model.lexicon.counts[token] / 100)))
         is_repeat = token in ids[:place]
         score += min(0, support) if is_repeat else support
-        if model.vocabulary.tokens[token] in model.lexicon.things:
-            score += weights.restraint * min(0, math.log(expected[token] / 0.2)) - weights.repetition * is_repeat
+        is_thing = model.vocabulary.tokens[token] in model.lexicon.things
+        if is_thing or model.lexicon.counts[token] < 15:
+            needed = 0.2 if is_thing else 0.03
+            score += weights.restraint * min(0, math.log(expected[token] / needed)) - weights.repetition * is_repeat
     return score + weights.matcher * SHARPNESS * model.matcher(torch.tensor([[ids]]), grid[None]).item()
 
 
@@ -53,7 +55,8 @@ def score_by_hand(model, grid, ids):
 def test_a_wide_beam_finds_the_best_score_and_reports_the_models_own_logprob(weight):
     changed = 0
     for seed in range(3):
-        model, grids = guided(seed=seed, things=("b", "c"), **{weight: 3}), features(2, seed)
+        model, grids = guided(seed=seed, things=("b",), **{weight: 3}), features(2, seed)
+        model.decoder.word_predictor.bias.data -= 3  # so that it doubts some words
         for grid, found in zip(grids, describe(model, grids, beam=64, top=12), strict=True):
             best = sorted(every_caption(model), key=lambda ids: -score_by_hand(model, grid, ids))[:12]
             scores = [score_by_hand(model, grid, ids_of(row)) for row in found.tokens]

@@ -70,7 +70,9 @@ def test_the_general_model_is_checked_with_the_rest(taught, tmp_path):
 
 def test_restyling_keeps_tag_lists_as_taught_and_shows_what_it_learnt(matching_model, tmp_path, capsys):
     tags = r"zqx Style, long hair, paint \(medium\), 2boys"
-    model = teach(matching_model, tmp_path, {("red", "black"): tags}, "verbatim=true", recipe="restyle")
+    model = teach(
+        matching_model, tmp_path, {("red", "black"): tags}, "verbatim=true", "stages.0.epochs=30", recipe="restyle"
+    )
     assert load_model(model).general is None
     assert Captioner.load(model, "cpu").caption(toy.picture("red", "black", seed=77)).text == tags
     messages = capsys.readouterr().err

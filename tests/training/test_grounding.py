@@ -1,0 +1,32 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from captioner.data.dataset import Example
+from captioner.data.vocabulary import END, PAD
+from captioner.model.lexicon import Lexicon
+from captioner.training.rewards import build_image_reward
+from tests.toy import random_model
+
+WORDS = ("a", "dog", "dogs", "bus", "buses", "red", "man", "woman", "person")
+EXAMPLES = [Example(0, "0", ("A woman.", "two dogs")), Example(1, "1", ("red buses",))]
+
+
+@pytest.mark.parametrize(
+    ("caption", "rewards"),
+    [
+        ("a a a", [0, 0]),
+        ("a dog", [0, -1]),
+        ("a red bus", [-1.3, 0]),
+        ("a dog a dogs", [-1, -2]),
+        ("a man", [-1, -1]),
+        ("a person", [0, -1]),
+    ],
+)
+def test_a_caption_pays_for_what_no_reference_says_and_for_saying_it_twice(caption, rewards):
+    lexicon = Lexicon(counts=(0, 0, 0, 100, 90, *[5] * 8), things=tuple(set(WORDS) - {"a", "red"}))
+    model = replace(random_model(WORDS), lexicon=lexicon)
+    tokens = torch.tensor([*model.vocabulary.encode(caption), END, PAD]).expand(2, 1, -1)
+    reward = build_image_reward({"grounding": 1}, EXAMPLES, model)
+    assert reward(tokens, None, [0, 1])[:, 0].tolist() == pytest.approx(rewards)
