@@ -1,15 +1,15 @@
 """Rules on what may come next. Each sets log-probabilities to minus infinity in place, and never renormalises."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor
 
-from captioner.data.tokenizer import tokenize
 from captioner.data.vocabulary import END, UNKNOWN, WORD_START, PieceVocabulary, Vocabulary
 from captioner.decoding.options import DecodeOptions
+from captioner.decoding.spellings import ban_spellings
 from captioner.runtime.errors import OptionError
 
 Constraint = Callable[[Tensor, Tensor], None]  # the tokens so far [B, K, t], log-probabilities [B, K, V]
@@ -26,7 +26,7 @@ def constraint_for(options: DecodeOptions, vocabulary: Vocabulary, max_length: i
     if WORD_START in vocabulary.ids:
         rules.append(partial(_ban_blank, vocabulary.ids[WORD_START]))
     if options.banned and (vocabulary.verbatim or isinstance(vocabulary, PieceVocabulary)):
-        rules.append(_ban_spellings(options.banned, vocabulary))
+        rules.append(partial(ban_spellings, tuple(options.banned), vocabulary))
     else:
         phrases = [vocabulary.encode(phrase) for phrase in options.banned]
         rules += [partial(_ban_phrase, phrase) for phrase in phrases if phrase and UNKNOWN not in phrase]
@@ -72,22 +72,6 @@ def _ban_phrase(phrase: list[int], history: Tensor, log_probs: Tensor) -> None:
         for back, token in enumerate(reversed(beginning), 1):
             begun &= history[:, :, -back] == token
         log_probs[..., last].masked_fill_(begun, -math.inf)
-
-
-def _ban_spellings(banned: Sequence[str], vocabulary: Vocabulary) -> Constraint:
-    """Pieces and capitals can spell a word in many ways, so this reads the text: no word may end on a banned phrase."""
-    phrases = [words for words in map(tokenize, banned) if words]
-    in_pieces = isinstance(vocabulary, PieceVocabulary)
-    goes_on_a_word = [in_pieces and token[:1].isalnum() for token in vocabulary.tokens]
-    boundaries = [index for index, goes_on in enumerate(goes_on_a_word) if not goes_on]
-
-    def ban(history: Tensor, log_probs: Tensor) -> None:
-        for ids, row in zip(history.flatten(0, 1).tolist(), log_probs.flatten(0, 1), strict=True):
-            words = vocabulary.words(ids)
-            if any(words[-len(phrase) :] == phrase for phrase in phrases):
-                row[boundaries] = -math.inf
-
-    return ban
 
 
 def _ban_blank(space: int, history: Tensor, log_probs: Tensor) -> None:
