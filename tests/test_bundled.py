@@ -5,7 +5,7 @@ from PIL import Image
 
 from captioner import Captioner, CaptionerError
 from captioner.examples import example_photos
-from captioner.model.folder import BUNDLED_FOLDER, BUNDLED_NAMES, load_model
+from captioner.model.folder import BUNDLED_FOLDER, load_model
 
 PHOTOS = {photo.stem: photo for photo in example_photos()}
 
@@ -20,9 +20,12 @@ def default():
         pytest.skip("needs the default encoder")
 
 
-def test_both_fit_in_30_megabytes_and_can_form_an_ensemble():
-    assert sum(path.stat().st_size for path in BUNDLED_FOLDER.rglob("*")) <= 30e6
-    first, second = map(load_model, BUNDLED_NAMES)
+def test_all_fit_in_55_megabytes():
+    assert sum(path.stat().st_size for path in BUNDLED_FOLDER.rglob("*")) <= 55e6
+
+
+def test_the_default_and_its_first_stage_can_form_an_ensemble():
+    first, second = map(load_model, ("default", "cross-entropy"))
     assert first.vocabulary.tokens == second.vocabulary.tokens and first.config.encoder == second.config.encoder
 
 

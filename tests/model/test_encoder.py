@@ -75,6 +75,13 @@ def test_the_export_is_reused_and_survives_damage_and_simultaneous_starts(config
         assert len(exports) == before + again
 
 
+def test_an_encoder_too_large_for_onnx_runs_in_torch(config, cache, monkeypatch):
+    monkeypatch.setattr(frozen, "_LARGEST_GRAPH", 1000)
+    [features] = FrozenEncoder(config, {}, CPU)([PIXELS])
+    torch.testing.assert_close(features, build_encoder(config, {})(torch.from_numpy(PIXELS)[None])[0])
+    assert not (cache / "encoders").exists()
+
+
 def test_an_unwritable_cache_only_costs_time(config, cache):
     cache.write_text("a file, so nothing can be written below it")
     assert FrozenEncoder(config, {}, CPU)([PIXELS])[0].shape == (config.grid**2, config.channels)
