@@ -1,4 +1,4 @@
-"""What users stored with earlier releases must still open. Never regenerate these fixtures."""
+"""What users stored with earlier releases must still open. Never regenerate a released format's fixtures."""
 
 import json
 import shutil
@@ -35,8 +35,8 @@ def test_a_model_gives_the_captions_that_it_gave(fixtures):
         assert (caption.text, caption.logprob) == (text, pytest.approx(logprob, abs=1e-2))
 
 
-def resume(run, toy_data, fixtures=FIXTURES):
-    return train(load_recipe(fixtures / "recipe.yaml", [f"data.root={toy_data}", f"output={run}"]))
+def resume(run, toy_data, fixtures=FIXTURES, overrides=()):
+    return train(load_recipe(fixtures / "recipe.yaml", [f"data.root={toy_data}", f"output={run}", *overrides]))
 
 
 def test_a_version_1_checkpoint_goes_on_to_where_its_run_ended(toy_data, tmp_path):
@@ -46,6 +46,25 @@ def test_a_version_1_checkpoint_goes_on_to_where_its_run_ended(toy_data, tmp_pat
     for scene in toy.SCENES:
         picture, text = toy.picture(*scene), toy.captions_of(*scene)[0]
         assert resumed.score(picture, text) == pytest.approx(finished.score(picture, text), abs=0.02)
+
+
+def test_keys_that_are_newer_than_a_run_neither_stop_nor_change_it(toy_data, tmp_path, capsys):
+    runs = [shutil.copytree(FIXTURES / "stopped-run", tmp_path / name) for name in ("as begun", "newer")]
+    expected, newer = all_weights(resume(runs[0], toy_data)), ["keep_general=true", "verbatim=true"]
+    assert "earlier release" not in capsys.readouterr().err
+    for _ in "resumed", "repeated":
+        torch.testing.assert_close(all_weights(resume(runs[1], toy_data, overrides=newer)), expected, atol=0, rtol=0)
+    assert "goes on without keep_general, verbatim" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "change", ["seed=1", "stages.0.tune_encoder={}", "stages.0.teachers=[other]", "stages=[{name: a}, {name: b}]"]
+)
+def test_a_change_that_the_runs_own_release_could_make_is_still_refused(toy_data, tmp_path, change):
+    run = shutil.copytree(FIXTURES / "stopped-run", tmp_path / "run")
+    with pytest.raises(TrainingError, match="another recipe") as refusal:
+        resume(run, toy_data, overrides=["keep_general=true", change])
+    assert change.partition("=")[0] in str(refusal.value) and "keep_general" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(("header", "message"), [('{"format_version": 3}', "format 3.*Upgrade"), ("{", "damaged")])
@@ -72,6 +91,12 @@ def test_a_version_2_checkpoint_goes_on_to_where_its_run_ended(toy_data, tmp_pat
     resumed = resume(shutil.copytree(FORMAT_2 / "stopped-run", tmp_path / "run"), toy_data, FORMAT_2)
     torch.testing.assert_close(all_weights(resumed), all_weights(FORMAT_2 / "model"), atol=1e-2, rtol=1e-2)
     assert load_model(resumed).lexicon == load_model(FORMAT_2 / "model").lexicon
+
+
+def test_a_version_2_fine_tuning_keeps_its_new_word_and_its_general_model():
+    assert "zorb" in Captioner.load(FORMAT_2 / "fine-tuned", "cpu").caption(toy.picture("red", "white", 3)).words
+    general = load_model(FORMAT_2 / "fine-tuned").general
+    torch.testing.assert_close(own_weights(general.parts()), all_weights(FORMAT_2 / "model"), atol=0, rtol=0)
 
 
 def test_a_version_1_checkpoint_with_named_moments_opens_and_is_saved_as_version_2(tmp_path):

@@ -16,6 +16,7 @@ from torch import Tensor
 from captioner.model.folder import CONFIG_FILE, MODEL_FILES, find_model
 from captioner.runtime.errors import TrainingError
 from captioner.runtime.files import atomic_file, atomic_folder, remove_leftovers, whole_folder
+from captioner.runtime.progress import say
 from captioner.runtime.settings import explain
 from captioner.training.checkpoint import Progress, read_progress, save_checkpoint
 from captioner.training.recipe import INITIAL, MODEL_KEYS, Recipe
@@ -47,7 +48,7 @@ class RunFolder:
         return self.path / "tensorboard" / stage
 
     def claim(self, recipe: Recipe) -> Progress | None:
-        """Lock the folder, and return the progress of the run in it, if there is one."""
+        """Lock the folder, and return the progress of the run in it, if there is one, with the recipe to go on by."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             self._lock.acquire(blocking=False)
@@ -59,6 +60,8 @@ class RunFolder:
             raise TrainingError(
                 f"output: {self.path} can't be written ({error.strerror}). Choose another folder."
             ) from None
+        for name in (self.checkpoint.name, _HISTORY_FILE, _RECIPE_FILE):
+            remove_leftovers(self.path / name)
         if not self.checkpoint.exists():
             if self.final_model.exists() or (self.path / "stages").exists():
                 raise TrainingError(
@@ -67,20 +70,9 @@ class RunFolder:
             _refuse_to_replace(self.path / name for name in (INITIAL, _HISTORY_FILE, _RECIPE_FILE))
             return None
         progress = read_progress(self.checkpoint)
-        try:
-            begun_with = Recipe.model_validate(progress.recipe)  # this fills in the keys that a later release added
-        except ValidationError as error:
-            raise TrainingError(
-                f"{self.path} holds a run whose recipe this release can't read ({explain(error)}). Upgrade captioner."
-            ) from None
-        if changes := list(_changes(begun_with, recipe)):
-            raise TrainingError(
-                f"{self.path} holds a run of another recipe: {'; '.join(changes)}. Undo that, or choose another "
-                f"output. To go on with the run as it began, give {self.path / _RECIPE_FILE} as the recipe."
-            )
+        progress.recipe = self._as_begun(recipe, progress.recipe)
         if progress.stage < len(recipe.active_stages):
             _refuse_to_replace(self.final_model / name for name in MODEL_FILES)
-        remove_leftovers(self.checkpoint)
         has_begun = progress.stage or progress.update or whole_folder(self.stage_model(INITIAL)).exists()
         return progress if has_begun else None
 
@@ -110,6 +102,25 @@ class RunFolder:
                 if (source / name).exists():
                     shutil.copyfile(source / name, temporary / name)
 
+    def _as_begun(self, recipe: Recipe, stored: dict[str, Any]) -> dict[str, Any]:
+        """The recipe's fields, if it is the run's. A key that is newer than the run is left at its default."""
+        try:
+            filled_in = recipe_fields(Recipe.model_validate(stored))
+        except ValidationError as error:
+            raise TrainingError(
+                f"{self.path} holds a run whose recipe this release can't read ({explain(error)}). Upgrade captioner."
+            ) from None
+        given = recipe_fields(recipe)
+        before, now = (_without_newer_keys(fields, stored, filled_in) for fields in (filled_in, given))
+        if changes := _changes(before, now):
+            raise TrainingError(
+                f"{self.path} holds a run of another recipe: {'; '.join(changes.values())}. Undo that, or choose "
+                f"another output. To go on with the run as it began, give {self.path / _RECIPE_FILE} as the recipe."
+            )
+        if newer := _changes(filled_in, given):
+            say(f"An earlier release began this run, so it goes on without {', '.join(newer)}.")
+        return now
+
 
 def recipe_fields(recipe: Recipe) -> dict[str, Any]:
     unused = MODEL_KEYS if recipe.start_from else None
@@ -121,11 +132,22 @@ def _refuse_to_replace(paths: Iterable[Path]) -> None:
         raise TrainingError(f"Training would replace {path}, which it didn't write. Move it, or choose another output.")
 
 
-def _changes(stored: Recipe, recipe: Recipe) -> Iterator[str]:
-    before, now = (dict(_flatten(recipe_fields(side))) for side in (stored, recipe))
-    for key in before | now:
-        if before.get(key) != now.get(key) and not any(fnmatchcase(key, free) for free in _FREE_KEYS):
-            yield f"{key} was {before.get(key)} and is now {now.get(key)}"
+def _without_newer_keys(fields: Any, stored: Any, filled_in: Any) -> Any:
+    """Leave out the keys that `stored` lacks until today's defaults are `filled_in`."""
+    if isinstance(fields, list) and isinstance(stored, list) and len(fields) == len(stored):
+        return list(map(_without_newer_keys, fields, stored, filled_in))
+    if not (isinstance(fields, dict) and isinstance(stored, dict)):
+        return fields
+    known = [key for key in fields if key in stored or key not in filled_in]
+    return {key: _without_newer_keys(fields[key], stored.get(key), filled_in.get(key)) for key in known}
+
+
+def _changes(stored: dict[str, Any], given: dict[str, Any]) -> dict[str, str]:
+    """Each key that differs and may not, with how it does."""
+    before, now = dict(_flatten(stored)), dict(_flatten(given))
+    bound = [key for key in before | now if not any(fnmatchcase(key, free) for free in _FREE_KEYS)]
+    changed = [key for key in bound if before.get(key) != now.get(key)]
+    return {key: f"{key} was {before.get(key)} and is now {now.get(key)}" for key in changed}
 
 
 def _flatten(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:

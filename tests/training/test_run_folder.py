@@ -8,10 +8,12 @@ import yaml
 from pydantic import ValidationError
 
 from captioner.model.folder import load_model
+from captioner.runtime import files
 from captioner.runtime.errors import TrainingError
 from captioner.training import journal, loop
 from captioner.training import train as training
 from captioner.training.checkpoint import read_progress
+from captioner.training.run_folder import RunFolder
 from tests import toy
 from tests.training.helpers import REWARD, assert_identical, history, weights
 from tests.training.test_train import curves
@@ -20,8 +22,8 @@ SHORT = {"epochs": 1}
 
 
 def files_of(folder):
-    files = [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
-    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+    paths = [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
 
 
 def stop(*_, **__):
@@ -74,6 +76,17 @@ def test_a_run_that_was_stopped_before_it_had_a_model_begins_again(run, monkeypa
         patch.setattr(training, "save_model", stop)
         run(SHORT)
     assert_identical(weights(run(SHORT)), weights(run(SHORT, name="left alone")))
+
+
+def test_what_killed_writes_left_is_cleared_away_even_before_the_first_checkpoint(tmp_path):
+    for name in "checkpoint.safetensors", "history.json", "run-recipe.yaml":
+        files._hidden_sibling(tmp_path / name).write_text("half")
+    anothers = files._hidden_sibling(tmp_path / "captions.csv")
+    anothers.write_text("being written")
+    folder = RunFolder(tmp_path)
+    assert folder.claim(toy.recipe("data", "encoder", tmp_path, SHORT)) is None
+    folder.release()
+    assert list(files_of(tmp_path)) == [anothers]
 
 
 def test_a_nan_in_validation_is_the_nan_stop_and_saves_nothing(run, tmp_path):
