@@ -93,6 +93,15 @@ def test_tuned_weights_and_settings_that_the_encoder_lacks_are_refused(toy_encod
         build_encoder(describe(toy_encoder, image_size=64).model_copy(update=change), tuned)
 
 
+def test_bit_takes_safetensors_although_timm_marks_its_weights_as_npz(tmp_path, monkeypatch):
+    name, file = "resnetv2_50x1_bit.goog_in21k_ft_in1k", tmp_path / "bit.safetensors"
+    monkeypatch.setattr(timm, "create_model", partial(timm.create_model, channels=(128,) * 4))
+    weights = timm.create_model(name).state_dict()
+    save_file(weights, file)
+    torch.testing.assert_close(backbones.whole_network(name, str(file)).state_dict(), weights)
+    assert torch.equal(backbones.pretrained_network(name, str(file)).stem.conv.weight, weights["stem.conv.weight"])
+
+
 def test_a_further_cnn_is_pooled_to_the_first_ones_grid(toy_encoder):
     alone, further = describe(toy_encoder, image_size=160), describe(toy_encoder, grid=3, image_size=160)
     grid = build_encoder(alone, {})(PIXELS).transpose(1, 2).unflatten(2, (5, 5))
