@@ -76,9 +76,8 @@ def review(base: Model, tuned: Model, examples: Sequence[Example], int8_share: f
     taught = _new_words([text for example in some for text in example.captions], tuned.vocabulary, base.vocabulary)
     used = _new_words(after, tuned.vocabulary, base.vocabulary)
     if taught:
-        say(
-            f"In {counted(len(some), 'photo')}, it now uses these new words: {listed(used, tuned.vocabulary) or 'none'}."
-        )
+        learnt = listed(used, tuned.vocabulary) or "none"
+        say(f"In {counted(len(some), 'photo')}, it now uses these new words: {learnt}.")
     if unused := [word for word in taught if word not in used]:
         say(f"It doesn't yet use: {listed(unused, tuned.vocabulary)}. More photos of each would help.")
 
