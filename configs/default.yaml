@@ -8,7 +8,7 @@ data:
 vocabulary: {min_count: 7, embeddings: sentence-transformers/all-MiniLM-L6-v2}
 encoder: {stages: 2}
 decoder: {dropout: 0.2, feature_dropout: 0.15, readout: true, word_in_query: true}
-guidance: {support: 0.5, restraint: 1, repetition: 1, matcher: 0.3, naming: 5, gender: 0.75}
+guidance: {support: 0.7, restraint: 0.5, repetition: 1, articles: 4, matcher: 0.3, naming: 4, gender: 0.65}
 stages:
   - name: cross-entropy
     epochs: 5
@@ -23,8 +23,23 @@ stages:
     select_by: last
   - name: matching
     objective: matching
-    epochs: 10
+    epochs: 5
     schedule: cosine
     warmup: 0.05
     weight_decay: 0.1
     not_photos: 15
+  - name: reward
+    objective: policy-gradient
+    reward: {cider: 1, matcher: 2.5, grounding: 0.2}
+    min_captions: 3  # one reference makes a noisy reward
+    epochs: 3
+    batch_size: 24
+    rate: 2.5e-4
+    schedule: cosine
+    warmup: 0.02
+    temperature: 0.6
+    epsilon: 1e-4
+    likelihood: 0.02
+    word_loss: 0.1
+    average: 0.99
+    select_by: last

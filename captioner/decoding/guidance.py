@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from captioner.data.sentences import article_for
 from captioner.data.vocabulary import END
 from captioner.decoding.naming import LONGEST_NAME, Subjects, in_two_banks
 from captioner.decoding.options import DecodeOptions
@@ -38,6 +39,9 @@ class WordFacts:
         self.is_thing[[vocabulary.ids[thing] for thing in model.lexicon.things if thing in vocabulary.ids]] = True
         self.is_content = self.is_thing | (frequencies < _GRAMMAR)
         self.is_content[: END + 1] = False
+        self.article = vocabulary.ids.get("a")
+        self.follows_an = torch.tensor([article_for(token) == "an" for token in vocabulary.tokens], device=device)
+        self.follows_an[: END + 1] = False
         self.expected = torch.where(self.is_thing, _EXPECTED_THING, _EXPECTED_WORD).log()
 
 
@@ -93,19 +97,10 @@ class PictureGuide:
             later_use[:, facts.taught.words] += first_use[:, facts.taught.words].clamp(max=0)
         if subjects is not None:
             first_use, later_use = (functional.pad(table, (0, LONGEST_NAME)) for table in (first_use, later_use))
-            first_use = first_use.masked_fill(
-                subjects.marks(first_use.shape[1]), 0
-            )  # the word predictor can't know them
-        return cls(
-            facts,
-            features,
-            first_use,
-            later_use,
-            guesses,
-            subjects,
-            channel,
-            len(model.vocabulary.split(options.prefix)),
-        )
+            names = subjects.marks(first_use.shape[1])  # which the word predictor can't know
+            first_use = first_use.masked_fill(names, 0)
+        forced = len(model.vocabulary.split(options.prefix))
+        return cls(facts, features, first_use, later_use, guesses, subjects, channel, forced)
 
     def steer(self, log_probs: Tensor, history: Tensor, images: Tensor) -> list[Tensor]:
         if history.shape[2] < self.forced:
@@ -113,15 +108,24 @@ class PictureGuide:
         scores = log_probs + self.first_use[images, None]
         repeated = self.later_use[images].gather(1, history.flatten(1)).view_as(history)
         scores.scatter_(2, history, log_probs.gather(2, history) + repeated)
+        if weight := self.facts.model.config.guidance.articles:
+            self._charge_for_articles(weight, scores, history, images)
         if self.facts.trigger:
             keep_trigger_first(self.facts.trigger, history.shape[2], scores)
         if self.guesses is not None:
             self.facts.people.reword(scores, self.guesses[images])
-            neutral = self.facts.people.neutral_words  # a ban on one of them holds
-            scores[..., neutral] = scores[..., neutral].masked_fill(log_probs[..., neutral] == -math.inf, -math.inf)
         if self.subjects is None:
             return [scores]
         return in_two_banks(scores, history, self.subjects.keep(images), self.facts.model.config.guidance.naming)
+
+    def _charge_for_articles(self, weight: float, scores: Tensor, history: Tensor, images: Tensor) -> None:
+        """In place, against "a umbrella". A name's article is mended when it is written."""
+        if history.shape[2] and self.facts.article is not None:
+            misfits = functional.pad(self.facts.follows_an, (0, scores.shape[2] - len(self.facts.follows_an)))[None]
+            if self.subjects is not None:
+                misfits = misfits & ~self.subjects.keep(images).marks(scores.shape[2])
+            after_a = history[..., -1:] == self.facts.article  # [B, K, 1]
+            scores.addcmul_(after_a.float(), misfits[:, None].float(), value=-weight)
 
     def judge(self, tokens: Tensor) -> Tensor | None:
         matcher = self.facts.model.matcher

@@ -26,6 +26,7 @@ GENDERED_WORDS = frozenset(NEUTRAL_WORDS)
 
 _PRONOUNS = {"his", "him", "he", "himself", "her", "she", "herself"}
 _SURELY_THERE = 0.45  # of captions hold such a word: enough, even if as many name the other gender
+_TINY = 1e-30  # for words that are all banned
 
 
 class People:
@@ -49,8 +50,13 @@ class People:
         return ~is_sure[:, self._gender]
 
     def reword(self, scores: Tensor, guesses: Tensor) -> None:
-        """In place, give the guessed words' probability in `scores` [B, K, V] to their neutral words."""
-        gendered, guessed = scores[..., self.words], guesses[:, None]
-        pooled = scores[..., self.neutral_words].exp().index_add_(2, self._replacement, gendered.exp() * guessed)
-        scores[..., self.neutral_words] = pooled.log()
-        scores[..., self.words] = gendered.masked_fill(guessed, -math.inf)
+        """In place, on `scores` [B, K, V]: a guessed word's probability goes to those left that mean the same person.
+
+        So "man" goes to "person", or mostly to "woman" where that is no guess.
+        """
+        gendered, neutral, guessed = scores[..., self.words], scores[..., self.neutral_words], guesses[:, None]
+        whole = neutral.exp().index_add_(2, self._replacement, gendered.exp())
+        left = neutral.exp().index_add_(2, self._replacement, gendered.exp() * ~guessed)
+        gain = (whole + _TINY).log() - (left + _TINY).log()
+        scores[..., self.neutral_words] = neutral + gain
+        scores[..., self.words] = (gendered + gain[..., self._replacement]).masked_fill(guessed, -math.inf)

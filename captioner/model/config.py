@@ -68,6 +68,7 @@ class Guidance(Settings):
     support: NonNegativeFloat = 0  # for words that the word predictor expects more here than usually
     restraint: NonNegativeFloat = 0  # against words that it doesn't expect, and things above all
     repetition: NonNegativeFloat = 0  # against using a word twice
+    articles: NonNegativeFloat = 0  # against "a" where English has "an"
     matcher: NonNegativeFloat = 0  # of log P(image | caption), in reranking the beam
     naming: NonNegativeFloat = 0  # against leaving out a subject that the CNN's own classes are sure of
     gender: Annotated[float, Field(ge=0, le=1)] = 0  # the share of the evidence below which it says "a person"

@@ -11,7 +11,7 @@ from captioner.decoding.guidance import WordFacts
 from captioner.decoding.people import NEUTRAL_WORDS
 from captioner.model.folder import Model
 
-_OTHER_WORD = 0.3  # of a thing's cost: references often leave out a colour or a pose that is true
+_OTHER_WORD = 0.2  # of a thing's cost: references often leave out a colour or a pose that is true
 
 
 class Grounding:

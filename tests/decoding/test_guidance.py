@@ -89,7 +89,7 @@ def said(model, **options):
 
 
 @pytest.mark.parametrize(
-    ("man", "woman", "word"), [(0.6, 0.05, "man"), (0.3, 0.2, "person"), (0.02, 0.6, "person"), (0.5, 0.5, "man")]
+    ("man", "woman", "word"), [(0.6, 0.05, "man"), (0.3, 0.2, "person"), (0.02, 0.6, "woman"), (0.5, 0.5, "man")]
 )
 def test_a_gender_is_named_only_when_the_picture_settles_it(man, woman, word):
     assert said(people_model(man, woman, gender=0.8)) == [word]
@@ -102,3 +102,12 @@ def test_neutral_words_can_be_asked_for_and_yield_to_a_prefix_or_a_ban():
     assert set(said(model, neutral=True, sample=True, top=30, seed=0)) == {"person", "dog"}
     assert said(model, neutral=True, prefix="man", max_length=1) == ["man"]
     assert said(model, neutral=True, banned="person") == ["dog"]
+
+
+def test_an_article_that_doesnt_fit_is_charged_for():
+    def captions(**weights):
+        return said(guided(("a", "owl", "cat"), max_length=2, **weights), beam=64, top=12)
+
+    plain, charged = captions(support=0.01), captions(support=0.01, articles=50)
+    assert "a owl" in plain and "a owl" not in charged[:-2]
+    assert [text for text in plain if text not in ("a owl", "a a")][:9] == charged[:9]

@@ -18,7 +18,7 @@ EXAMPLES = [Example(0, "0", ("A woman.", "two dogs")), Example(1, "1", ("red bus
     [
         ("a a a", [0, 0]),
         ("a dog", [0, -1]),
-        ("a red bus", [-1.3, 0]),
+        ("a red bus", [-1.2, 0]),
         ("a dog a dogs", [-1, -2]),
         ("a man", [-1, -1]),
         ("a person", [0, -1]),
