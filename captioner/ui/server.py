@@ -32,6 +32,7 @@ SETTINGS: dict[str, object] = {  # a test keeps .streamlit/config.toml equal to 
     "server.showEmailPrompt": False,
     "runner.fastReruns": False,  # a page's reruns take turns, and one that is cut short passes its clicks on
     "runner.postScriptGC": False,  # it would walk all of torch's objects after every rerun
+    "global.disableWidgetStateDuplicationWarning": True,  # turning a page from the keyboard sets it off
     "browser.gatherUsageStats": False,
     "client.toolbarMode": "viewer",
     "client.showErrorDetails": "none",

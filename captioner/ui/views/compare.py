@@ -32,7 +32,7 @@ def show(photos: Sequence[AlbumPhoto], models: Models, options: DecodeOptions) -
         "Rate blind", key="blind", persist_state="session", help="Hide the names and shuffle the sides."
     )
     if blind:  # above the ballot, the pickers would read as its columns' headings
-        left = right = right.popover("Models")
+        left = right = mode.popover("Models")
     names = list(models)
     if set(_BEFORE_AND_AFTER) <= set(names):
         names = list(dict.fromkeys([*_BEFORE_AND_AFTER, *names]))
