@@ -35,6 +35,11 @@ class Models(Mapping[str, AppModel]):
         self._loaded: dict[str, AppModel] = {}
         self._loading = {name: threading.Lock() for name in self._sources}  # one's download holds up no other
 
+    @property
+    def first(self) -> AppModel:
+        """The one that a page begins with."""
+        return self[next(iter(self))]
+
     def __getitem__(self, name: str) -> AppModel:
         with self._loading[name]:
             if name not in self._loaded:

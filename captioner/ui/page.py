@@ -1,8 +1,9 @@
 """The page. Streamlit runs `main` again, from the top, after everything that a visitor does but type a caption."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.resources import files
 
 import streamlit as st
@@ -13,9 +14,10 @@ from captioner.ui.album import Album
 from captioner.ui.folder import Folder
 from captioner.ui.intake import take_photos
 from captioner.ui.models import Models, load_models
+from captioner.ui.photos import Choice
 from captioner.ui.server import keep_private
 from captioner.ui.views import caption, compare, gallery, review, why
-from captioner.ui.widgets import draw
+from captioner.ui.widgets import chosen_model, draw
 
 
 def main(models: Models | None = None, folder: Folder | None = None) -> None:
@@ -43,23 +45,24 @@ def _models_given_at_start() -> Models:
 
 def _show_album(models: Models) -> None:
     alerts = st.container(key="alerts")
-    choice = sidebar.choose(models)
-    photos = take_photos(choice.model.image_size)
+    name, options = sidebar.ask(models)
+    # Before a model can fail to load: an uploader that a rerun leaves out drops its files, as if they were crossed out.
+    photos = take_photos(models.first.image_size)
     album: Album = st.session_state.album
     as_of = album.edited_at
-    views = {
-        "Caption": lambda: caption.show(photos, choice),
-        "Why": lambda: why.show(photos, choice),
-        "Many photos": lambda: gallery.show(photos, choice),
-        "Compare": lambda: compare.show(photos, models, choice.options),
+    views: dict[str, Callable[[Choice], None]] = {
+        "Caption": partial(caption.show, photos),
+        "Why": partial(why.show, photos),
+        "Many photos": partial(gallery.show, photos),
+        "Compare": lambda choice: compare.show(photos, models, choice.options),
     }
     tabs = st.tabs(list(views), key="view", on_change="rerun", bind="query-params")  # so a reload keeps the tab
-    with _errors_shown():
-        for tab, show in zip(tabs, views.values(), strict=True):
-            if tab.open:
-                with tab:
-                    show()
-        bridge.prepare_downloads(album, choice)
+    for tab, show in zip(tabs, views.values(), strict=True):
+        if tab.open:
+            with tab, _errors_shown():
+                choice = Choice(chosen_model(models, name), options)
+                show(choice)
+                bridge.prepare_downloads(album, choice)
     with alerts:
         bridge.connect(album, as_of)
 

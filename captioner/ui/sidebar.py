@@ -10,9 +10,16 @@ from captioner.ui.photos import Choice
 from captioner.ui.widgets import chosen_model
 
 MAX_SHOWN = 4  # a caption and its runners-up
+_IN_MEMORY = "Photos are held in memory, and never saved."
 
 
-def choose(models: Models, storage: str = "Photos are held in memory, and never saved.") -> Choice:
+def choose(models: Models, storage: str = _IN_MEMORY) -> Choice:
+    name, options = ask(models, storage)
+    return Choice(chosen_model(models, name), options)
+
+
+def ask(models: Models, storage: str = _IN_MEMORY) -> tuple[str, DecodeOptions]:
+    """The model's name and its options. It loads no model, so it can't fail."""
     with st.sidebar:
         name = st.selectbox("Model", list(models), key="model")
         prefix = st.text_input(
@@ -24,8 +31,7 @@ def choose(models: Models, storage: str = "Photos are held in memory, and never 
         samples = st.toggle("Sample at random", key="sample", help="Draw captions instead of searching for the best.")
         options = _sampling() if samples else _beam_search()
         st.caption(f"Running on **{str(models.device).upper()}**. {storage}")
-    options = replace(options, prefix=prefix, sentence=sentence, neutral=neutral, keywords=keywords)
-    return Choice(chosen_model(models, name), options)
+    return name, replace(options, prefix=prefix, sentence=sentence, neutral=neutral, keywords=keywords)
 
 
 def beam_options(beam: int = DecodeOptions.beam, length_penalty: float = DecodeOptions.length_penalty) -> DecodeOptions:

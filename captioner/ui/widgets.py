@@ -48,7 +48,7 @@ def show_caption(caption: Caption, edit: str = "") -> None:
 
 
 def chosen_model(models: Models, name: str) -> AppModel:
-    with st.spinner("Loading the model…"):  # the first time may download its encoder
+    with st.spinner("Loading the model. The first time, its encoder may have to be downloaded…"):
         return models[name]
 
 

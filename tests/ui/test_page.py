@@ -1,6 +1,7 @@
 import pytest
 
 from captioner.inference.captioner import Captioner, EncodedImage
+from captioner.runtime.errors import ModelError
 from captioner.ui import models
 from captioner.ui.models import short_names
 from tests.ui.visitor import scene_files
@@ -94,4 +95,20 @@ def test_a_bundled_model_is_offered_but_not_loaded_until_it_is_chosen(start_with
     assert loads == [("default",), ("cross-entropy",)]
     visitor.set("selectbox", "model", "third")
     assert loads[2:] == [("third",)]
+    models.load_models.clear()
+
+
+def test_choosing_a_model_that_cannot_be_had_costs_no_work(start_with, tiny_model, monkeypatch):
+    def find_model(name):
+        if name == "third":
+            raise ModelError("Its encoder can't be downloaded.")
+        return tiny_model
+
+    models.load_models.clear()
+    monkeypatch.setattr(models, "BUNDLED_NAMES", ("default", "third"))
+    monkeypatch.setattr("captioner.model.folder.find_model", find_model)
+    visitor = start_with().upload(scene_files(1))
+    visitor.album.correct(visitor.photos[0].id, "mine")
+    assert visitor.set("selectbox", "model", "third").read(".notice") == ["Its encoder can't be downloaded."]
+    assert visitor.set("selectbox", "model", "default").captions == ["mine"]
     models.load_models.clear()
