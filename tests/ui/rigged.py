@@ -2,10 +2,13 @@
 
 While `hold-reading` or `hold-captioning` exists, that work waits, and makes `held` to say so.
 `seconds` holds how far the albums' clock has been put forward.
+Streamlit forgets a disconnected session at once, not after two minutes, and makes `forgotten` to say so.
 """
 
 import time
 from pathlib import Path
+
+from streamlit.runtime.memory_session_storage import MemorySessionStorage
 
 from captioner import Captioner
 from captioner.cli.main import main
@@ -35,6 +38,5 @@ if __name__ == "__main__":
     hold(Album, "read", "hold-reading")
     Path("seconds").write_text("0")
     VISITORS.clock = clock
-    Path(".streamlit").mkdir()
-    Path(".streamlit/config.toml").write_text("server.disconnectedSessionTTL = 1")  # not two minutes
+    MemorySessionStorage.save = lambda *_: Path("forgotten").touch()
     main()

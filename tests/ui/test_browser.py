@@ -20,7 +20,7 @@ from tests.ui.relay import relay_to
 from tests.ui.visitor import SHOWN, scene_files
 
 pytestmark = pytest.mark.skipif(not find_chromium() and os.environ.get("CI") != "true", reason="needs chromium on PATH")
-PATIENCE = 120  # seconds
+PATIENCE = 300  # seconds; only a failure waits so long
 expect.set_options(timeout=PATIENCE * 1000)
 PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
 # Not as a script: its folder would come first on the path.
@@ -60,6 +60,13 @@ class Site:
             yield lambda page: wait_until(page, (self.controls / "held").exists)
         finally:
             (self.controls / f"hold-{work}").unlink()
+
+    def disconnect(self, page):
+        """For so long that Streamlit forgets its own session."""
+        forgotten = self.controls / "forgotten"
+        forgotten.unlink(missing_ok=True)
+        self.relay.cut()
+        wait_until(page, forgotten.exists)
 
     def pass_time(self, seconds):
         clock, later = self.controls / "seconds", self.controls / "later"
@@ -248,9 +255,13 @@ def test_on_a_slow_line_a_download_holds_what_the_page_shows(site, page, photos)
     expect(page.get_by_role("combobox", name="First model")).to_be_hidden()
     site.relay.delay = 0.3
     page.get_by_role("button", name="Take back the last vote").click()
-    assert [json.loads(line)["winner"] for line in downloaded(page, re.compile("Votes")).read_text().splitlines()] == [
-        None
-    ]
+    lines = downloaded(page, re.compile("Votes")).read_text().splitlines()
+    assert [json.loads(line)["winner"] for line in lines] == [None]
+
+    site.relay.delay = 0
+    page.reload()
+    page.get_by_text("Rate blind").click()
+    expect(page.get_by_text("1 vote ")).to_be_visible()
 
 
 def test_a_tap_straight_after_an_edit_acts(site, photos):
@@ -312,14 +323,13 @@ def test_work_survives_a_reload_and_going_back_and_is_nobody_elses(site, page, p
 
 def test_reconnecting_before_and_after_the_work_has_expired(site, page, photos):
     def come_back_after(seconds):
-        page.wait_for_timeout(1500)  # until Streamlit has forgotten its own session
         site.pass_time(seconds)
         site.relay.restore()
         expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-connection-state", "CONNECTED")
         page.get_by_role("slider", name="Beam width").press("ArrowRight")
 
     open_gallery(page, photos[:2])
-    site.relay.cut()
+    site.disconnect(page)
     retype(page, "0.png", "offline")
     expect(page.locator(".unsaved")).to_contain_text("Not saved yet")
     come_back_after(3600)
@@ -330,7 +340,7 @@ def test_reconnecting_before_and_after_the_work_has_expired(site, page, photos):
 
     upload(page, photos[2:3])
     box(page, "2.png").wait_for()
-    site.relay.cut()
+    site.disconnect(page)
     come_back_after(KEEP_SECONDS + 1)
     expect(page.locator(".gone")).to_be_visible()
     expect(box(page, "cat.jpg")).to_be_visible()
