@@ -90,6 +90,11 @@ def read_text(path: Path, encodings: Encodings | None = None) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise DataError(f"can't read {path}: {error.strerror}") from error
+    return text_of(path, data, encodings)
+
+
+def text_of(path: Path, data: bytes, encodings: Encodings | None = None) -> str:
+    """`read_text`, for bytes that are at hand."""
     text = (encodings or Encodings()).decode(path, data)
     if "\0" in text[:16]:
         raise LayoutError(f"{path} is not a text file; if it is a spreadsheet, save it as CSV; if a zip, unzip it")

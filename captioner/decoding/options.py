@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_type_hints
 
 from captioner.runtime.errors import OptionError
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 MAX_BEAM = 256
 MAX_LENGTH = 512
 MAX_KEYWORDS = 100
+TRANSLATION_BEAM = 5
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class DecodeOptions:
     neutral: bool = False  # never name a gender
     # The weight of log P(image | caption) in reranking; the model's own by default
     specificity: Annotated[float | None, _Limits("from 0 to 100", ge=0, le=100)] = None
+    language: str | None = None  # to translate the caption into, such as "de"
+    translator: str | Path | None = None  # the model that does that; by default the bundled one
 
     def __post_init__(self) -> None:
         if all(getattr(self, field.name) is field.default for field in fields(self)):
