@@ -6,11 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from captioner.decoding.options import DecodeOptions
     from captioner.inference.captioner import Captioner
+    from captioner.inference.language_model import LanguageModel
     from captioner.inference.results import Caption
     from captioner.inference.search import Searcher
+    from captioner.inference.translator import Translator
     from captioner.runtime.errors import CaptionerError, ImageError
 
-__all__ = ["Caption", "Captioner", "CaptionerError", "DecodeOptions", "ImageError", "Searcher"]
+__all__ = [
+    "Caption",
+    "Captioner",
+    "CaptionerError",
+    "DecodeOptions",
+    "ImageError",
+    "LanguageModel",
+    "Searcher",
+    "Translator",
+]
 
 _MODULES = {
     "Caption": "inference.results",
@@ -18,7 +29,9 @@ _MODULES = {
     "CaptionerError": "runtime.errors",
     "DecodeOptions": "decoding.options",
     "ImageError": "runtime.errors",
+    "LanguageModel": "inference.language_model",
     "Searcher": "inference.search",
+    "Translator": "inference.translator",
 }
 
 

@@ -80,3 +80,13 @@ def matching_model(tiny_model, toy_data, tmp_path_factory):
     stage = {"objective": "matching", "epochs": 20, "batch_size": 16, "rate": 1e-2, "matcher": {"width": 16}}
     fields = {"data": {"root": str(toy_data)}, "stages": [stage], "validation": {"every": 99}, "device": "cpu"}
     return train(Recipe(output=str(tmp_path_factory.mktemp("matching")), start_from=str(tiny_model), **fields))
+
+
+@pytest.fixture(scope="session")
+def translator_run(tmp_path_factory):
+    """A finished run of the recipe `translate` on `toy_text`."""
+    from captioner.training.train import train
+    from tests import toy_text
+
+    folder = tmp_path_factory.mktemp("translator")
+    return train(toy_text.translate_recipe(toy_text.write_parallel(folder / "text"), folder / "run")).parent

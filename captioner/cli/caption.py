@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from captioner.cli.options import BeamOption, DeviceOption, ModelOption, PrecisionOption
+from captioner.data.languages import language_code
 from captioner.decoding.options import DecodeOptions
 from captioner.runtime.errors import OptionError
 from captioner.runtime.interrupts import deferred_interrupts
@@ -69,6 +70,8 @@ def caption(
     ] = False,
     keywords: Annotated[int, _decoding("Also list up to N things that are in the photo.", metavar="N")] = 0,
     neutral: Annotated[bool, _decoding("Never guess a person's gender.", "--neutral")] = False,
+    language: Annotated[str | None, _decoding("Translate the captions: de or fr.", metavar="CODE")] = None,
+    translator: Annotated[str | None, _decoding("Your own translator, for --language.", metavar="MODEL")] = None,
     beam: BeamOption = DecodeOptions.beam,
     top: Annotated[int, _decoding("Captions for each photo.", metavar="N")] = DecodeOptions.top,
     length_penalty: Annotated[
@@ -103,6 +106,8 @@ def caption(
         raise OptionError("Sidecars for --examples would be written into the installed package. Use your own photos.")
     if any("\ud800" <= letter <= "\udfff" for letter in prepend + prefix):
         raise OptionError("--prepend or --prefix holds bytes that aren't text. Set the terminal to UTF-8.")
+    if translator and not language:
+        raise OptionError("--translator needs --language, to say which language is wanted.")
     options = DecodeOptions(
         beam=beam,
         top=top,
@@ -120,6 +125,8 @@ def caption(
         keywords=keywords,
         neutral=neutral,
         specificity=specificity,
+        language=language,
+        translator=translator,
     )
     part = Shard.parse(shard)
     destination = Destination(
@@ -130,7 +137,15 @@ def caption(
         load_model = functools.partial(load, model or ["default"], device, precision, batch_size, options)
         _warn_of_losses(destination, options)
         journal = Journal(command, writer.stamp) if overwrite or append else None
-        run = FolderRun(writer, load_model, part, prepend, journal, one_sentence=sentence and not prefix)
+        run = FolderRun(
+            writer,
+            load_model,
+            part,
+            prepend,
+            journal,
+            language=language_code(language or ""),
+            one_sentence=sentence and not prefix,
+        )
         raise typer.Exit(_run(run, find_inputs(paths, raw)))
 
 

@@ -10,10 +10,12 @@ from captioner.cli.compare import compare
 from captioner.cli.evaluate import evaluate
 from captioner.cli.search import search
 from captioner.cli.train import train
+from captioner.cli.translate import translate
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(caption)
 app.command()(search)
+app.command()(translate)
 app.command("app")(start_app)
 app.command()(train)
 app.command()(evaluate)

@@ -56,10 +56,10 @@ class Vocabulary:
         return [index if index > END else UNKNOWN for index in ids]  # a typed "<end>" ends nothing
 
     def words(self, ids: Iterable[int]) -> list[str]:
-        return self.join(self._tokens_of(ids))
+        return self.join(self.tokens_of(ids))
 
     def decode(self, ids: Iterable[int]) -> str:
-        return self.text(self._tokens_of(ids))
+        return self.text(self.tokens_of(ids))
 
     def extended(self, captions: Iterable[str], min_count: int = 1) -> "Vocabulary":
         """These tokens under the same ids, then the captions' new words, the commonest first."""
@@ -76,7 +76,7 @@ class Vocabulary:
     def save(self, folder: Path) -> None:
         (folder / _TOKENS_FILE).write_text(json.dumps(self.tokens, ensure_ascii=False, indent=0), encoding="utf-8")
 
-    def _tokens_of(self, ids: Iterable[int]) -> list[str]:
+    def tokens_of(self, ids: Iterable[int]) -> list[str]:
         return [self.tokens[index] for index in ids if index not in (PAD, END)]
 
     @cached_property

@@ -73,7 +73,7 @@ def beam_search(
         candidates = _candidates(choice, totals, log_probs)
         if watch:
             watch(candidates, choice.ends, choice.kept.masked_fill(~choice.is_real, -1))
-        ranks = choice.scores.masked_fill(~choice.ends, -math.inf) / _penalty(position, length_penalty)
+        ranks = choice.scores.masked_fill(~choice.ends, -math.inf) / length_divisor(position, length_penalty)
         finished.add(images, _extend(history, candidates)[..., 1:], candidates.totals, ranks)
 
         survivors = candidates.pick(choice.kept)
@@ -81,7 +81,7 @@ def beam_search(
         scores = choice.scores.gather(1, choice.kept).masked_fill_(~choice.is_real, -math.inf)
         history, totals, state = _extend(history, survivors), survivors.totals, state.select(survivors.parents)
         if watch or time_to_look(position, device):  # a watcher must see no step that a CPU would skip
-            mildest = max(_penalty(position + 1, length_penalty), _penalty(steps - 1, length_penalty))
+            mildest = max(length_divisor(position + 1, length_penalty), length_divisor(steps - 1, length_penalty))
             running = (scores.amax(1) / mildest > finished.ranks[images, -1]).nonzero().squeeze(1)
             if len(running) == 0:
                 break
@@ -153,6 +153,6 @@ def _extend(history: Tensor, candidates: Candidates) -> Tensor:
     )
 
 
-def _penalty(length: int, alpha: float) -> float:
+def length_divisor(length: int, alpha: float) -> float:
     """GNMT's (Wu et al. 2016)."""
     return ((5 + length) / 6) ** alpha

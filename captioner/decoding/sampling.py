@@ -80,6 +80,12 @@ def roll_out(step: Step, state: State, choose: Choose, constrain: Constraint, *,
     return Decoded(tokens, totals)
 
 
+def log_probabilities(step: Step, state: State, tokens: Tensor) -> Tensor:
+    """[B, K, T] -> [B, K]: of these very captions, each of which ends in END."""
+    _, count, steps = tokens.shape
+    return roll_out(step, state, forcing(tokens, greedy), lambda *_: None, count=count, steps=steps).totals
+
+
 def _nucleus(probs: Tensor, top_p: float) -> Tensor:
     """Zero all but the fewest tokens that together hold `top_p` (Holtzman et al. 2020)."""
     ranked, order = probs.sort(2, descending=True)

@@ -1,9 +1,9 @@
 """The Python API."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
@@ -18,9 +18,13 @@ from captioner.model.speed import fitted_to
 from captioner.runtime.devices import choose_device
 from captioner.runtime.errors import ImageError, ModelError, OptionError
 
+if TYPE_CHECKING:
+    from captioner.inference.translator import Translator
+
 __all__ = ["Captioner", "EncodedImage", "Image"]
 
 _BATCH_SIZE = {"cpu": 32, "cuda": 128, "mps": 32}
+_TRANSLATORS_KEPT = 4
 _MAX_ROWS = 1024  # captions under way at once, which bounds the memory of a wide beam
 
 
@@ -44,6 +48,7 @@ class Captioner:
         self.models = tuple(models)
         self._describer = Describer(models, device)
         self._encoders = Encoders(models, device, precision)
+        self._translators = lru_cache(_TRANSLATORS_KEPT)(partial(_load_translator, device))
         self.encoder_key = self._encoders.key
         self.image_size = max(self._encoders.sizes)
 
@@ -79,6 +84,8 @@ class Captioner:
         size = batch_size or min(_BATCH_SIZE[self.device.type], _MAX_ROWS // max(settings.beam, settings.top))
         if batch_size is not None and batch_size < 1:
             raise OptionError(f"batch_size is {batch_size}, but must be 1 or more.")
+        if settings.language:  # refused now, even if no image can be read
+            self._translators(settings.translator).language(settings.language)
         yield from self._encoders.try_map(partial(self._caption, settings), images, size)
 
     def encode(self, image: Image) -> EncodedImage:
@@ -116,4 +123,13 @@ class Captioner:
             keywords = describer.keywords(seen, options.keywords, options.neutral)
             for place, own, words in zip(places, described, keywords, strict=True):
                 captions[place] = caption_of(own, words, describer.models, options)
-        return [captions[place] for place in range(len(images))]
+        ordered = [captions[place] for place in range(len(images))]
+        if not options.language:
+            return ordered
+        return self._translators(options.translator).translate_captions(ordered, options.language)
+
+
+def _load_translator(device: torch.device, model: str | Path | None) -> "Translator":
+    from captioner.inference.translator import Translator  # only now, so that captioning starts without it
+
+    return Translator.load(model, str(device))

@@ -17,6 +17,7 @@ class Caption:
     confidence: float  # from 0 to 1: its standing among the model's captions of its validation images
     alternatives: tuple["Caption", ...] = ()  # the runners-up, best first: at most `top` - 1
     keywords: tuple[str, ...] = ()  # things in the photo, the surest first; only when asked for
+    original: str = ""  # what the model wrote, if `text` is a translation of that
 
     @property
     def doubtful(self) -> bool:

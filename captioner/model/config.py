@@ -1,9 +1,10 @@
 """What a model is made of: the contents of `config.json`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, field_validator, model_validator
 
+from captioner.data.languages import language_code
 from captioner.runtime.settings import Settings
 
 FORMAT_VERSION = 2
@@ -12,6 +13,8 @@ Probability = Annotated[float, Field(ge=0, lt=1)]
 ImageSize = Annotated[int, Field(ge=16, le=2048)]
 Stages = Annotated[int, Field(ge=1, le=4)]
 Width = Annotated[int, Field(ge=1, le=2**14)]
+Language = Annotated[str, AfterValidator(language_code)]
+NgramOrder = Annotated[int, Field(ge=1, le=5)]
 
 
 class EncoderSettings(Settings):
@@ -93,3 +96,35 @@ class ModelConfig(Settings):
     @property
     def channels(self) -> int:
         return sum(encoder.channels for encoder in self.encoders)
+
+
+class TranslationSettings(Settings):
+    source: Language = "en"
+    to: tuple[Language, ...] = ()  # in a recipe, all that the data has by default
+    layers: Annotated[int, Field(ge=1, le=64)] = 2  # of the text encoder; the first reads in both directions
+    length_penalty: Annotated[float, Field(ge=-10, le=10)] = 1  # GNMT's alpha
+    coverage: Annotated[float, Field(ge=0, le=10)] = 0.2  # GNMT's beta, against leaving a source word unread
+
+    @field_validator("to", mode="before")
+    @classmethod
+    def _allow_text(cls, languages: Any) -> Any:
+        return languages.replace(",", " ").split() if isinstance(languages, str) else languages
+
+
+class TextConfig(Settings):
+    """A model whose source is text, or nothing."""
+
+    format_version: int = FORMAT_VERSION
+    source: Literal["text", "none"]
+    translation: TranslationSettings | None = None
+    decoder: DecoderConfig | None = None
+    ngram: NgramOrder | None = None  # counts stand in the decoder's place
+    max_length: Annotated[int, Field(ge=1, le=512)]
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if (self.source == "text") != bool(self.translation and self.translation.to and self.decoder):
+            raise ValueError("a text source needs a decoder, and languages in translation.to")
+        if bool(self.decoder) == bool(self.ngram):
+            raise ValueError("a model has either a decoder or an ngram order")
+        return self

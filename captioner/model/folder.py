@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -27,7 +27,7 @@ from captioner.model.checksums import (
     verify_checksums,
     write_checksums,
 )
-from captioner.model.config import FORMAT_VERSION, ModelConfig
+from captioner.model.config import FORMAT_VERSION, ModelConfig, TextConfig
 from captioner.model.decoder import Decoder
 from captioner.model.hub import HUB_ID, hub_folder
 from captioner.model.lexicon import Lexicon
@@ -45,6 +45,7 @@ CONFIG_FILE, CARD_FILE = "config.json", "README.md"
 _NEEDED_FILES = (CONFIG_FILE, CHECKSUMS_FILE, *CHECKED_FILES)
 MODEL_FILES = (*_NEEDED_FILES, CARD_FILE)  # anything else in a model's folder is its user's
 _TUNED = "encoder."
+_KINDS = {"image": "a captioning model", "text": "a translator", "none": "a language model"}  # by their source
 
 
 @dataclass(frozen=True)
@@ -74,15 +75,23 @@ class Model:
 def save_model(model: Model, folder: Path, card: str, *, half: bool = False, bits: Bits = 32) -> None:
     """`bits=8` stores matrices as integers with a scale for each row. `half` is `bits=16`."""
     weights = own_weights(model.parts()) | {_TUNED + name: weight for name, weight in model.tuned.items()}
-    config = model.config.model_copy(update={"format_version": FORMAT_VERSION})
+    bits = 16 if half and bits == 32 else bits
+    with writing(folder, model.config, model.vocabulary, card) as temporary:
+        (temporary / WEIGHTS_FILE).write_bytes(pack(weights, bits))
+        (temporary / LEXICON_FILE).write_text(model.lexicon.model_dump_json() + "\n", encoding="utf-8")
+        if model.general:
+            _save_general(model.general, temporary / GENERAL_FILE, bits)
+
+
+@contextmanager
+def writing(folder: Path, config: ModelConfig | TextConfig, vocabulary: Vocabulary, card: str) -> Iterator[Path]:
+    """Write what every model folder holds. The block adds the rest, in the temporary folder that it is given."""
+    config = config.model_copy(update={"format_version": FORMAT_VERSION})
     with atomic_folder(folder, MODEL_FILES) as temporary:
         (temporary / CONFIG_FILE).write_text(config.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        (temporary / WEIGHTS_FILE).write_bytes(pack(weights, 16 if half and bits == 32 else bits))
         (temporary / CARD_FILE).write_text(card, encoding="utf-8")
-        (temporary / LEXICON_FILE).write_text(model.lexicon.model_dump_json() + "\n", encoding="utf-8")
-        model.vocabulary.save(temporary)
-        if model.general:
-            _save_general(model.general, temporary / GENERAL_FILE, 16 if half and bits == 32 else bits)
+        vocabulary.save(temporary)
+        yield temporary
         write_checksums(temporary)
 
 
@@ -90,6 +99,7 @@ def load_model(source: str | Path) -> Model:
     """From a bundled model's name, a folder or a Hub id; on the CPU, ready to decode."""
     folder = find_model(source)
     with reading(folder) as fields:
+        check_source(source, fields, "image")
         config, vocabulary = ModelConfig.model_validate(fields), read_vocabulary(folder)
         lexicon, weights = read_lexicon(folder, vocabulary), read_weights(folder)
         tuned = {name.removeprefix(_TUNED): weights.pop(name) for name in list(weights) if name.startswith(_TUNED)}
@@ -102,8 +112,14 @@ def load_model(source: str | Path) -> Model:
     return model
 
 
-def find_model(source: str | Path) -> Path:
-    if source in BUNDLED_NAMES:
+def check_source(name: str | Path, fields: dict[str, Any], wanted: str) -> None:
+    """Refuse a model of another kind. `fields` are its config's."""
+    if (source := fields.get("source", "image")) != wanted and source in _KINDS:
+        raise ModelError(f"{name} is {_KINDS[source]}, but {_KINDS[wanted]} is needed here. Give another model.")
+
+
+def find_model(source: str | Path, bundled: Sequence[str] = BUNDLED_NAMES) -> Path:
+    if source in bundled:
         return BUNDLED_FOLDER / source
     folder = Path(source).expanduser()
     for candidate in map(whole_folder, (folder, folder / "model")):  # the second is a training run's
@@ -111,7 +127,7 @@ def find_model(source: str | Path) -> Path:
             return candidate
     if folder.exists():
         raise ModelError(f"{folder} is no model folder: it has no config.json. Give a run's `model` folder.")
-    remedy = f"Give a model folder, a Hub id, or one of: {', '.join(BUNDLED_NAMES)}."
+    remedy = f"Give a model folder, a Hub id, or one of: {', '.join(bundled)}." if bundled else "Give a model folder."
     if isinstance(source, str) and re.fullmatch(HUB_ID, source) and not Path(folder.parts[0]).exists():
         try:
             refresh = os.environ.get(REFRESH_VARIABLE, "") not in ("", "0")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -13,7 +13,11 @@ from captioner.data.vocabulary import END
 from captioner.model.captions import Captions
 from captioner.model.features import FeatureCache
 from captioner.model.folder import Model
+from captioner.model.text_model import TextModel
+from captioner.runtime.prefetch import batched
 from captioner.training.sources import Inputs, Pixels, Source, as_source
+
+AnyModel = Model | TextModel
 
 _UNCACHED_VIEWS = 2**30
 
@@ -67,6 +71,17 @@ def plan_epoch(
     return [Item(index, (int(first_views[index]) + epoch) % (views or _UNCACHED_VIEWS), share) for index in order]
 
 
+def by_length(items: Sequence[Item], lengths: Sequence[float], size: int, pool: int, seed: Sequence[int]) -> list[Item]:
+    """Sort each `pool` batches' items by their examples' `lengths`, and shuffle the batches that this makes."""
+    generator, planned = np.random.default_rng(seed), []
+    for own in batched(items, size * pool):
+        batches = list(batched(sorted(own, key=lambda item: lengths[item.example]), size))
+        whole = len(own) // size  # a short batch stays last, so that the others keep their places
+        order = [*generator.permutation(whole), *range(whole, len(batches))]
+        planned += [item for place in order for item in batches[place]]
+    return planned
+
+
 def _visits(share: Share, seed: Sequence[int], epoch: int) -> np.ndarray:
     """Each epoch goes on round one shuffled ring, so that no image is seen twice before all are seen once."""
     ring = np.random.default_rng(seed).permutation(share.examples)
@@ -79,13 +94,13 @@ class BatchReader:
     def __init__(
         self,
         examples: Sequence[Example],
-        model: Model,
+        model: AnyModel,
         cache: Source | FeatureCache | None,
         pin: bool,
         mix: Sequence[Share] = (),
     ) -> None:
         self.examples, self.mix, self._model, self._pin = examples, mix, model, pin
-        self.source = as_source(cache or Pixels(model.config.encoder.image_size))
+        self.source = as_source(cache or Pixels(cast(Model, model).config.encoder.image_size))
 
     @property
     def epoch_size(self) -> int:

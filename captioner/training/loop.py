@@ -4,28 +4,30 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from pydantic import ValidationError
 
 from captioner.model.config import ConfidenceScale
-from captioner.model.folder import Model, save_model
 from captioner.runtime.devices import decoding_threads, is_out_of_memory
 from captioner.runtime.errors import ModelError, TrainingError
 from captioner.runtime.interrupts import deferred_interrupts
 from captioner.runtime.prefetch import batched, prefetch
 from captioner.runtime.progress import say, track
 from captioner.runtime.ranks import Ranks
-from captioner.training.batches import Batch, BatchReader, Item, plan_epoch
-from captioner.training.card import model_card
+from captioner.training.batches import AnyModel, Batch, BatchReader, Item, by_length, plan_epoch
 from captioner.training.checkpoint import Progress, Validated, read_tensors
+from captioner.training.image_task import Captioning
 from captioner.training.journal import StageLog
 from captioner.training.objective import Objective
 from captioner.training.recipe import AnyStage, CrossEntropyStage, Recipe
 from captioner.training.run_folder import RunFolder
 from captioner.training.schedules import Clock
+from captioner.training.task import Task
+from captioner.training.text_tasks import LanguageModelling, Translating
 from captioner.training.updater import Updater
 from captioner.training.validation import Validation, validate
 
@@ -40,10 +42,19 @@ class Run:
     progress: Progress
     data: str = ""  # for the model cards: a `data_table`
 
+    @property
+    def task(self) -> Task[Any]:
+        return task_of(self.recipe, self.ranks)
+
+
+def task_of(recipe: Recipe, ranks: Ranks) -> Task[Any]:
+    tasks: dict[str, type[Task[Any]]] = {"image": Captioning, "text": Translating, "none": LanguageModelling}
+    return tasks[recipe.source](recipe, ranks)
+
 
 class StageLoop:
     def __init__(
-        self, run: Run, stage: AnyStage, model: Model, objective: Objective, train: BatchReader, val: BatchReader
+        self, run: Run, stage: AnyStage, model: AnyModel, objective: Objective, train: BatchReader, val: BatchReader
     ) -> None:
         self.run, self.stage, self.model, self.objective = run, stage, model, objective
         self.train, self.val = train, val
@@ -79,11 +90,15 @@ class StageLoop:
         stage, tuning = self.stage, self.stage.tune_encoder
         views = (None if tuning.augment else 1) if tuning else self.run.recipe.data.views
         shortest_first = stage.shortest_first if isinstance(stage, CrossEntropyStage) else 0
+        task, examples = self.run.task, self.train.examples
+        lengths = [task.length(example, self.model) for example in examples] if stage.by_length else []
         first_epoch, done = divmod(self.clock.update, self.clock.per_epoch)
         for epoch in range(first_epoch, stage.epochs):
             items = plan_epoch(
-                self.train.examples, self.seed, epoch, views=views, shortest_first=shortest_first, mix=self.train.mix
+                examples, self.seed, epoch, views=views, shortest_first=shortest_first, mix=self.train.mix
             )
+            if lengths:
+                items = by_length(items, lengths, stage.batch_size, stage.by_length, [*self.seed, epoch])
             yield from map(self.run.ranks.share, batched(items[done * stage.batch_size :], stage.batch_size))
             done = 0
 
@@ -149,8 +164,9 @@ class StageLoop:
 
     def _finite_validation(self) -> Validation:
         """A NaN shows in the search, in the confidence scale or in the scores, whichever meets it first."""
+        run, beam = self.run, self.run.recipe.validation.beam
         try:
-            result = validate(self.objective, self.model, self.val, self.run.recipe.validation.beam, self.run.ranks)
+            result = validate(self.objective, self.model, self.val, beam, run.ranks, run.task.writer(self.model, beam))
             if all(map(math.isfinite, result.scores.values())):
                 return result
         except (ModelError, ValidationError) as error:
@@ -162,11 +178,10 @@ class StageLoop:
         )
 
     def _save_model(self, row: Validated, confidence: ConfidenceScale) -> None:
-        run, encoder = self.run, self.objective.encoder
-        tuned = self.model.tuned | (encoder.unfrozen_weights() if encoder else {})
-        model = replace(self.model, config=self.model.config.model_copy(update={"confidence": confidence}), tuned=tuned)
-        card = model_card(model, run.progress, row, run.data)
-        save_model(model, run.folder.stage_model(row.stage), card, half=run.recipe.save_half)
+        run, task = self.run, self.run.task
+        model = task.as_validated(self.model, self.objective.encoder, confidence)
+        card = task.card(model, run.progress, row, run.data)
+        task.save(model, run.folder.stage_model(row.stage), card, run.recipe.save_half)
 
     def _save(self) -> None:
         progress, self._saved = self.run.progress, time.monotonic()

@@ -15,10 +15,10 @@ from captioner.decoding.constraints import ban_special_tokens
 from captioner.decoding.sampling import Choose, forcing, greedy, random_choice, roll_out
 from captioner.model.captions import Captions
 from captioner.model.encoder import Encoder
-from captioner.model.folder import Model
 from captioner.model.memory import Memory
+from captioner.training.adversarial import Adversary
 from captioner.training.baselines import Episodes, LeastVarianceBaseline, build_baseline
-from captioner.training.batches import Batch
+from captioner.training.batches import AnyModel, Batch
 from captioner.training.logits import chunked_logits
 from captioner.training.objective import Group, Loss, Objective, Totals, token_loss, word_loss
 from captioner.training.recipe import PolicyGradientStage, Stage
@@ -36,20 +36,23 @@ class PolicyGradient(Objective):
 
     def __init__(
         self,
-        model: Model,
+        model: AnyModel,
         stage: PolicyGradientStage,
         reward: Scorer,
         encoder: Encoder | None = None,
         image_reward: ImageScorer | None = None,
+        adversary: Adversary | None = None,
     ) -> None:
         super().__init__(model.decoder, encoder)
         self.stage, self.reward, self.vocabulary = stage, reward, model.vocabulary
-        self.image_reward = image_reward
+        self.image_reward, self.adversary = image_reward, adversary
         self.steps = model.config.max_length + 1
-        self.baseline = build_baseline(stage.baseline, model.config.decoder.width)
+        self.baseline = build_baseline(stage.baseline, model.decoder.config.width)
 
     def groups(self, stage: Stage) -> dict[str, Group]:
         learned = {"baseline": Group(self.baseline, _BASELINE_RATE)} if list(self.baseline.parameters()) else {}
+        if self.adversary:
+            learned["discriminator"] = Group(self.adversary, self.adversary.settings.rate)
         return super().groups(stage) | learned
 
     def state(self) -> dict[str, Tensor]:
@@ -63,7 +66,12 @@ class PolicyGradient(Objective):
         prefixes = _pick(batch.references, self.stage.samples)[..., : prefix_length(self.stage.mixer, clock)]
         uniforms = torch.rand(*prefixes.shape[:2], self.steps, device=prefixes.device)
         samples = self._roll_out(memory, prefixes, random_choice(uniforms, self.stage.temperature))
+        if self.adversary:
+            self.adversary.begin(clock)
         total, size, logged = self.loss_of(samples, prefixes, memory, batch.indices, features)
+        if self.adversary:
+            own, own_logged = self.adversary.loss(samples, _pick(batch.references, self.stage.samples), features)
+            total, logged = total + own, logged | own_logged
         if self.stage.likelihood:
             self.decoder.train(self.training)
             total = total + self.stage.likelihood * self.stage.samples * self._reference_loss(memory, batch.references)

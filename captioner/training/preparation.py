@@ -51,26 +51,37 @@ class Splits(NamedTuple):
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
         for example in (*self.train, *self.val):
-            digest.update(ascii((Path(example.file_name).name, example.split, example.captions)).encode())
+            name = Path(example.file_name).name if example.path else example.file_name  # photos may move
+            digest.update(ascii((name, example.split, example.captions)).encode())
         return digest.hexdigest()[:32]
 
 
 def read_splits(recipe: Recipe, ranks: Ranks) -> Splits:
     """Validation uses the main data set alone."""
+    return mixed_splits(recipe, [_load(own, ranks).examples for own in (recipe.data, *recipe.data.mix.values())])
+
+
+def mixed_splits(recipe: Recipe, datasets: Sequence[Sequence[Example]]) -> Splits:
+    """From the examples of the main data set, and of each in the mix."""
     data = recipe.data
-    named = [data, *data.mix.values()]
-    datasets = [_load(settings, ranks) for settings in named]
-    parts = [_some(dataset.split("train"), data.limit) for dataset in datasets]
-    weights = [settings.weight for settings in named]
-    sets = [] if weights == [1] else list(zip(parts, weights, strict=True))
-    return Splits(list(chain(*parts)), _some(datasets[0].split("val"), recipe.validation.limit), sets)
+    parts = [spread([example for example in own if example.split == "train"], data.limit) for own in datasets]
+    val = spread([example for example in datasets[0] if example.split == "val"], recipe.validation.limit)
+    weights = [settings.weight for settings in (data, *data.mix.values())]
+    return Splits(list(chain(*parts)), val, [] if weights == [1] else list(zip(parts, weights, strict=True)))
+
+
+def learn_vocabulary(recipe: Recipe, texts: list[str]) -> Vocabulary:
+    settings = recipe.vocabulary
+    if settings.kind == "words":
+        return learn_words(texts, settings.min_count, verbatim=recipe.verbatim)
+    return learn_pieces(texts, settings.size, characters=settings.kind == "characters", verbatim=recipe.verbatim)
 
 
 def describe_encoders(recipe: Recipe, splits: Splits) -> list[EncoderConfig]:
     first = describe_encoder(recipe.encoder)
     if recipe.data.int8:
         images = []
-        for example in _some(splits.sets[0][0] if splits.sets else splits.train, _INT8_IMAGES):
+        for example in spread(splits.sets[0][0] if splits.sets else splits.train, _INT8_IMAGES):
             with suppress(ImageError):  # extraction names it
                 images.append(load_pixels(photo_of(example), first.image_size))
         first = calibrated(first, images) if images else first
@@ -91,15 +102,10 @@ def extract_features(splits: Splits, cache: Source | FeatureCache, views: int, r
 
 def new_model(recipe: Recipe, splits: Splits, cache: CachedFeatures | FeatureCache) -> Model:
     source = CachedFeatures([cache]) if isinstance(cache, FeatureCache) else cache
-    captions, settings = _captions(splits.train), recipe.vocabulary
-    if settings.kind == "words":
-        vocabulary = learn_words(captions, settings.min_count, verbatim=recipe.verbatim)
-    else:
-        vocabulary = learn_pieces(
-            captions, settings.size, characters=settings.kind == "characters", verbatim=recipe.verbatim
-        )
+    captions, settings = captions_of(splits.train), recipe.vocabulary
+    vocabulary = learn_vocabulary(recipe, captions)
     _warn_of_lost_style(captions, vocabulary)
-    max_length = recipe.data.max_length or _usual_max_length(captions, vocabulary)
+    max_length = recipe.data.max_length or usual_max_length(captions, vocabulary)
     encoder, *further = (own.encoder.config for own in source.caches)
     decoder = recipe.decoder.model_copy(update={"word_predictor": _trains_a_word_predictor(recipe)})
     config = ModelConfig(
@@ -119,14 +125,14 @@ def new_model(recipe: Recipe, splits: Splits, cache: CachedFeatures | FeatureCac
 @torch.no_grad()
 def extended_model(recipe: Recipe, splits: Splits, base: Model, source: Source | None = None) -> Model:
     """`base`, with every new word of the training captions in its vocabulary."""
-    captions = _captions(splits.train)
+    captions = captions_of(splits.train)
     vocabulary = base.vocabulary.as_verbatim() if recipe.verbatim else base.vocabulary
     vocabulary = vocabulary.extended(captions) if recipe.add_words else vocabulary
     if added := vocabulary.tokens[len(base.vocabulary) :]:
         count, words = counted(len(added), "word"), listed(added, vocabulary)
         say(f"Adding {count} to the vocabulary (add_words=false adds none): {words}")
     _warn_of_lost_style(captions, vocabulary)
-    max_length = recipe.data.max_length or max(base.config.max_length, _usual_max_length(captions, vocabulary))
+    max_length = recipe.data.max_length or max(base.config.max_length, usual_max_length(captions, vocabulary))
     predicts_words = base.config.decoder.word_predictor or _trains_a_word_predictor(recipe)
     decoder = base.config.decoder.model_copy(update={"word_predictor": predicts_words})
     changes = {"max_length": max_length, "decoder": decoder, "guidance": recipe.guidance or base.config.guidance}
@@ -150,7 +156,7 @@ def extended_model(recipe: Recipe, splits: Splits, base: Model, source: Source |
 
 def sample_features(source: Source, examples: list[Example], count: int = _CALIBRATION_IMAGES) -> torch.Tensor:
     """Enough images' features [B, N, C] to learn each channel's usual size from."""
-    some = _some(examples, count)
+    some = spread(examples, count)
     return source.read(some, [0] * len(some)).to(torch.device("cpu"))
 
 
@@ -170,17 +176,17 @@ def _trains_a_word_predictor(recipe: Recipe) -> bool:
     return any(stage.word_loss for stage in recipe.active_stages)
 
 
-def _some(examples: list[Example], limit: int | None) -> list[Example]:
+def spread(examples: list[Example], limit: int | None) -> list[Example]:
     """Spread evenly, since a caption file's first rows are often of one kind."""
     if limit is None or limit >= len(examples):
         return examples
     return [examples[index * len(examples) // limit] for index in range(limit)]
 
 
-def _captions(examples: Sequence[Example]) -> list[str]:
+def captions_of(examples: Sequence[Example]) -> list[str]:
     return [caption for example in examples for caption in example.captions]
 
 
-def _usual_max_length(captions: list[str], vocabulary: Vocabulary) -> int:
+def usual_max_length(captions: list[str], vocabulary: Vocabulary, percentile: float = 99) -> int:
     lengths = [len(vocabulary.split(caption)) for caption in captions[:: 1 + len(captions) // _MEASURED_CAPTIONS]]
-    return int(np.clip(np.percentile(lengths, 99, method="higher"), 1, MAX_LENGTH))
+    return int(np.clip(np.percentile(lengths, percentile, method="higher"), 1, MAX_LENGTH))

@@ -15,7 +15,16 @@ from pydantic import (
 )
 
 from captioner.decoding.options import MAX_BEAM, MAX_LENGTH
-from captioner.model.config import DecoderConfig, EncoderSettings, Guidance, MatcherConfig, Probability
+from captioner.model.config import (
+    DecoderConfig,
+    EncoderSettings,
+    Guidance,
+    MatcherConfig,
+    NgramOrder,
+    Probability,
+    TranslationSettings,
+    Width,
+)
 from captioner.runtime.settings import Settings
 
 INITIAL = "initial"  # as a stage's `start_from`: the model before any stage
@@ -62,6 +71,12 @@ class Mixer(Settings):
     every: PositiveFloat = 1  # epochs
 
 
+class DiscriminatorSettings(Settings):
+    rate: PositiveFloat = 1e-3
+    width: Width = 256  # for a model without a matcher to start it from
+    head_start: Probability = 0.1  # the share of the stage in which it learns, but gives no reward yet
+
+
 def _check_stage_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise ValueError(f"'{name}' can't name a stage's folder; use letters and digits, joined by -, _ or a dot")
@@ -73,7 +88,9 @@ class Stage(Settings):
     start_from: str | None = None  # an earlier stage or `initial`; by default the stage before
     epochs: NonNegativeInt = 10  # 0 leaves the stage out
     min_captions: PositiveInt = 1  # train only on images with this many
+    limit: PositiveInt | None = None  # train only on this many, spread over the data
     batch_size: PositiveInt = 32  # images in an update, over all ranks
+    by_length: NonNegativeInt = 0  # batches whose examples are sorted together, so that less is padding
     accumulate: PositiveInt = 1  # passes in which each rank works through its share
     rate: PositiveFloat = 5e-4
     schedule: Literal["constant", "cosine"] = "constant"
@@ -111,6 +128,7 @@ class PolicyGradientStage(Stage):
     likelihood: NonNegativeFloat = 0  # λ, the weight of cross-entropy on a whole reference
     mixer: Mixer | None = None
     image_dropout: bool = False  # dropout on the memory, which sampling and scoring share
+    discriminator: DiscriminatorSettings = DiscriminatorSettings()  # for the reward of that name
 
     @field_validator("reward", mode="before")
     @classmethod
@@ -144,6 +162,9 @@ AnyStage = CrossEntropyStage | PolicyGradientStage | MatchingStage
 
 class Recipe(Settings):
     output: str  # the run's folder
+    source: Literal["image", "text", "none"] = "image"  # for a captioner, a translator or a language model
+    translation: TranslationSettings | None = None  # for a text source
+    ngram: NgramOrder | None = None  # with no source: count n-grams of this order, in place of any stages
     data: DataSettings
     start_from: str | None = None  # a model to go on from; it brings its own vocabulary, encoder and decoder
     add_words: bool = True  # to that model's vocabulary: all of the captions' that it lacks
@@ -154,7 +175,7 @@ class Recipe(Settings):
     further_encoders: tuple[EncoderSettings, ...] = ()  # their features are joined with the first one's
     decoder: DecoderConfig = DecoderConfig()
     guidance: Guidance | None = None  # by default that of the model in `start_from`, or none
-    stages: list[Annotated[AnyStage, Field(discriminator="objective")]]
+    stages: list[Annotated[AnyStage, Field(discriminator="objective")]] = Field(default=[])
     validation: ValidationSettings = ValidationSettings()
     seed: NonNegativeInt = 0
     device: str = "auto"
@@ -172,7 +193,9 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _check_stages(self) -> Self:
-        if not self.active_stages:
+        if self.ngram and (self.source != "none" or self.active_stages or self.start_from):
+            raise ValueError("ngram: an n-gram model is counted, with source=none and neither stages nor start_from")
+        if not (self.active_stages or self.ngram):
             raise ValueError("stages: there is nothing to train; give a stage 1 or more epochs")
         earlier = [INITIAL]
         for stage in self.active_stages:
@@ -188,6 +211,15 @@ class Recipe(Settings):
         fixed = self.model_fields_set & MODEL_KEYS
         if self.start_from and fixed:
             raise ValueError(f"{min(fixed)}: the model in start_from brings its own; remove one of the two keys")
+        return self
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        if self.translation and self.source != "text":
+            raise ValueError("translation: only a translator has it; set source=text, or remove it")
+        for stage in self.active_stages if self.source != "image" else ():
+            if stage.tune_encoder or stage.word_loss or isinstance(stage, MatchingStage):
+                raise ValueError(f"stages.{stage.name}: tune_encoder, word_loss and matching need source=image")
         return self
 
     @property

@@ -19,6 +19,7 @@ from captioner.data.vocabulary import END, SPECIAL_TOKENS, Vocabulary, scoring_u
 from captioner.metrics.bleu import Bleu
 from captioner.metrics.cider import CiderD
 from captioner.metrics.rouge import RougeL
+from captioner.model.discriminator import Discriminator
 from captioner.model.folder import Model
 from captioner.model.matcher import Matcher
 from captioner.runtime.errors import RecipeError, TrainingError
@@ -35,6 +36,7 @@ _BUILT_IN: dict[str, Callable[..., Any]] = {
     "rouge-l": RougeL,
     "matcher": Matcher,
     "grounding": Grounding,
+    "discriminator": Discriminator,
     **{f"bleu-{order}": partial(Bleu, order=order) for order in range(1, 5)},
 }
 _END_WORD = SPECIAL_TOKENS[END]  # scored as a word, or captions learn to break off at "with a"
@@ -56,15 +58,21 @@ def sees_images(function: Function) -> Function:
 
 def build_reward(weights: Mapping[str, float], examples: Sequence[Example], vocabulary: Vocabulary) -> Scorer:
     """The terms that read only text. Document frequencies come from `examples`, the training set."""
-    terms = [(weight, _term(name, examples, vocabulary)) for name, weight in weights.items() if not _needs_images(name)]
+    terms = [(weight, _term(name, examples, vocabulary)) for name, weight in weights.items() if not needs_images(name)]
     return lambda samples, images: sum(
         (weight * score(samples, images) for weight, score in terms), np.zeros(len(samples))
     )
 
 
-def build_image_reward(weights: Mapping[str, float], examples: Sequence[Example], model: Model) -> ImageScorer | None:
-    """The terms that see the image, if there are any."""
-    terms = [(weight, _image_term(name, examples, model)) for name, weight in weights.items() if _needs_images(name)]
+def build_image_reward(
+    weights: Mapping[str, float], examples: Sequence[Example], model: Model, learned: ImageScorer | None = None
+) -> ImageScorer | None:
+    """The terms that see the image, if there are any. `learned` is the discriminator's."""
+    terms = [
+        (weight, learned if learned and is_learned(name) else _image_term(name, examples, model))
+        for name, weight in weights.items()
+        if needs_images(name)
+    ]
     if not terms:
         return None
     return lambda *batch: torch.stack([weight * score(*batch) for weight, score in terms]).sum(0)
@@ -93,9 +101,13 @@ def _import(name: str) -> Any:
         del sys.path[-1 - sys.path[::-1].index(folder)]
 
 
-def _needs_images(name: str) -> bool:
+def is_learned(name: str) -> bool:
+    return find_reward(name) is Discriminator
+
+
+def needs_images(name: str) -> bool:
     found = find_reward(name)
-    return found in (Matcher, Grounding) or getattr(found, "sees_images", False)
+    return found in (Matcher, Grounding, Discriminator) or getattr(found, "sees_images", False)
 
 
 def _image_term(name: str, examples: Sequence[Example], model: Model) -> ImageScorer:

@@ -1,10 +1,11 @@
 """Validation: captions really decoded and scored, and the references' loss. Each image is done by one rank."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 
 from captioner.data.tokenizer import breaks_off, tokenize
@@ -15,10 +16,11 @@ from captioner.decoding.options import DecodeOptions
 from captioner.metrics import corpus_scores
 from captioner.model.config import ConfidenceScale
 from captioner.model.folder import Model
+from captioner.model.memory import Memory
 from captioner.runtime.devices import in_halves
 from captioner.runtime.prefetch import batched
 from captioner.runtime.ranks import Ranks
-from captioner.training.batches import BatchReader, Item
+from captioner.training.batches import AnyModel, BatchReader, Item
 from captioner.training.objective import Objective
 
 
@@ -30,16 +32,43 @@ class _Outcome(NamedTuple):
     evidence: list[float]
 
 
+class Written(NamedTuple):
+    """What a model made of a batch of inputs."""
+
+    memory: Memory
+    words: list[list[str]]
+    evidence: Sequence[list[float]] = ()  # for a confidence scale, which only a captioner has
+
+
+Writer = Callable[[Tensor], Written]
+
+
 class Validation(NamedTuple):
     scores: dict[str, float]
     captions: list[list[str]]  # each image's words
     confidence: ConfidenceScale
 
 
-def validate(objective: Objective, model: Model, reader: BatchReader, beam: int, ranks: Ranks) -> Validation:
+def caption_writer(model: Model, beam: int, device: torch.device) -> Writer:
+    describer = Describer([model], device, names=False)
+
+    def write(features: Tensor) -> Written:
+        seen = describer.look([features])
+        described = describer.describe(seen, DecodeOptions(beam=beam))
+        words = [describer.vocabulary.words(own.tokens[0]) for own in described]
+        return Written(seen.memories[0], words, [own.evidence[0, 0].tolist() for own in described])
+
+    return write
+
+
+def validate(
+    objective: Objective, model: AnyModel, reader: BatchReader, beam: int, ranks: Ranks, write: Writer | None = None
+) -> Validation:
+    """Without `write`, the model is a captioner."""
     objective.eval()
     items = ranks.share([Item(index) for index in range(len(reader.examples))])
-    decode = partial(_decode, objective, Describer([model], ranks.device, names=False), reader, beam)
+    write = write or caption_writer(cast(Model, model), beam, ranks.device)
+    decode = partial(_decode, objective, write, reader, ranks.device)
     groups = batched(items, 32 if ranks.device.type == "cpu" else 256)
     outcomes = sorted(ranks.gather([outcome for group in groups for outcome in in_halves(decode, group)]))
     captions = [outcome.words for outcome in outcomes]
@@ -50,20 +79,19 @@ def validate(objective: Objective, model: Model, reader: BatchReader, beam: int,
         "distinct": len(set(map(tuple, captions))) / len(captions),
         "length": sum(map(len, captions)) / len(captions),
     }
-    return Validation(scores, captions, fit_scale([outcome.evidence for outcome in outcomes]))
+    evidence = [outcome.evidence for outcome in outcomes if outcome.evidence]
+    return Validation(scores, captions, fit_scale(evidence) if evidence else ConfidenceScale())
 
 
 @torch.no_grad()
 def _decode(
-    objective: Objective, describer: Describer, reader: BatchReader, beam: int, items: Sequence[Item]
+    objective: Objective, write: Writer, reader: BatchReader, device: torch.device, items: Sequence[Item]
 ) -> list[_Outcome]:
-    batch, decoder = reader.read(items).to(describer.device), describer.models[0].decoder
-    seen = describer.look([objective.features(batch)])
-    outputs, targets, packing = decoder.unroll(seen.memories[0], batch.references)
+    batch, decoder = reader.read(items).to(device), objective.decoder
+    memory, words, evidence = write(objective.features(batch))
+    outputs, targets, packing = decoder.unroll(memory, batch.references)
     token_losses = functional.cross_entropy(decoder.output(outputs), targets, reduction="none")
     owners = packing.caption // batch.references.tokens.shape[1]
     losses = token_losses.new_zeros(len(items)).index_add_(0, owners, token_losses).tolist()
-    described = describer.describe(seen, DecodeOptions(beam=beam))
-    words = [describer.vocabulary.words(own.tokens[0]) for own in described]
-    evidence = [own.evidence[0, 0].tolist() for own in described]
-    return list(map(_Outcome, batch.indices, words, losses, batch.references.lengths.sum(1).tolist(), evidence))
+    tokens = batch.references.lengths.sum(1).tolist()
+    return list(map(_Outcome, batch.indices, words, losses, tokens, evidence or [[] for _ in items]))

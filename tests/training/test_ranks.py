@@ -13,6 +13,7 @@ NO_DROPOUT = {"decoder": {"width": 32, "dropout": 0}}
 EVERY_OBJECTIVE = [
     {"name": "cross-entropy", "scheduled_sampling": 0.5, "average": 0.9},
     *({**REWARD, "name": name, "baseline": name} for name in ("none", "greedy", "leave-one-out", "least-variance")),
+    {**REWARD, "name": "adversarial", "reward": "discriminator", "discriminator": {"width": 8, "head_start": 0}},
     {**REWARD, "name": "mixer", "baseline": "learned", "mixer": {"prefix": 3}, "likelihood": 0.1, "tune_encoder": {}},
 ]
 

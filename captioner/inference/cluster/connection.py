@@ -49,6 +49,8 @@ class Cluster(ExitStack):
         self._quieten_dask()
         client, gpus = self._start_local(device) if self.address == "local" else (self._connect(), [])
         settings = {"batch_size": batch_size, **asdict(options)}
+        if options.translator:
+            settings["translator"] = portable_name(str(options.translator))
         job = Job(tuple(map(portable_name, names)), None if gpus else device, precision, settings)
         on_cuda = (gpus[0] if gpus else device).startswith("cuda")
         return Coordinator(client, job, batch_size or (_CUDA_BATCH_SIZE if on_cuda else _BATCH_SIZE)).caption_many
