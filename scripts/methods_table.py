@@ -22,6 +22,7 @@ from captioner.training.train import train
 from scripts.cached import cached_images
 
 FIRST_STAGE = "cross-entropy"
+MATCHING = "matching"  # no method of its own: it leaves the decoder as it is
 ENSEMBLE_SIZE = 3
 
 
@@ -35,7 +36,7 @@ def main(
     train(recipe)
     folder = RunFolder(output)
     progress = read_progress(folder.checkpoint)
-    chosen = {row.stage: row for row in progress.history if row.best}  # each stage's last best epoch
+    chosen = {row.stage: row for row in progress.history if row.best and row.stage != MATCHING}  # the last best epochs
     ranked = sorted(chosen, key=lambda stage: -chosen[stage].scores["CIDEr"])
     systems = {stage: [stage] for stage in chosen} | {"ensemble": ranked[:ENSEMBLE_SIZE]}
 
@@ -63,10 +64,14 @@ def _caption(
 
 def _table(evaluation: Evaluation, progress: Progress) -> str:
     minutes = {row.stage: f"{row.minutes:.1f}" for row in progress.history}
-    lines = ["| Method | BLEU-4 | ROUGE-L | CIDEr | Distinct | Broken endings | Minutes |", "|---" * 7 + "|"]
+    lines = [
+        "| Method | BLEU-4 | ROUGE-L | CIDEr | Distinct | Words used | Broken endings | Minutes |",
+        "|---" * 8 + "|",
+    ]
     for system in evaluation.systems:
         scores = ["{:.3f} ({:.3f} to {:.3f})".format(*system.scores[name]) for name in ("Bleu_4", "ROUGE_L", "CIDEr")]
-        shares = f"{system.wording.distinct_captions:.0%}", f"{system.wording.broken_endings:.1%}"
+        wording = system.wording
+        shares = f"{wording.distinct_captions:.0%}", str(wording.vocabulary), f"{wording.broken_endings:.1%}"
         lines.append(f"| {' | '.join([system.name, *scores, *shares, minutes.get(system.name, '')])} |")
     return "\n".join(lines)
 
@@ -78,7 +83,7 @@ def _plot(progress: Progress) -> Figure:
     assert start
     measures = {"CIDEr": "CIDEr", "distinct": "Share of distinct captions"}
     for axes, (measure, title) in zip(figure.subplots(1, 2), measures.items(), strict=True):
-        for stage in dict.fromkeys(row.stage for row in progress.history):
+        for stage in dict.fromkeys(row.stage for row in progress.history if row.stage != MATCHING):
             offset, points = (
                 (0, []) if stage == FIRST_STAGE else (start.update, [(start.update, start.scores[measure])])
             )

@@ -1,0 +1,166 @@
+"""The model-made parallel text that teaches the bundled translator our captioners' words.
+
+    python -m scripts.translation_supplement MULTI30K COCO FLICKR8K OUTPUT
+
+Multi30k has few giraffes, toilets or teapots, and no names. OUTPUT/train.tsv gets training captions with such words as
+t5-small translates them, sentences around the nouns of `glossary.tsv`, and Multi30k's lines with made-up names.
+OUTPUT keeps t5-small's work, so a second run takes seconds.
+"""
+
+import argparse
+import csv
+import heapq
+import math
+import random
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from captioner.data.loading import read_captions
+from captioner.data.sentences import as_sentence
+from captioner.data.tokenizer import detokenize, tokenize
+from scripts.glossary import Noun, Row, keywords, read_glossary, sentences
+
+_CAPTIONS = 6500
+_IN_A_VOCABULARY = 7  # uses: the bundled captioners' `min_count`
+_MOST_WANTED = 30  # sentences for one word
+_WORDS = range(5, 13)  # t5-small's errors grow with the length
+_SENTENCES, _SENTENCES_IF_COMMON = 4, 10  # for each noun. A common one has a plural in the glossary
+_MADE_UP_SHARE = 0.25
+_WITH_NAMES = 800
+
+_SUBJECTS = [("A man ", "Ein Mann ", "Un homme "), ("A woman ", "Eine Frau ", "Une femme ")]
+_SETTINGS = [(" in {}.", " in {}.", " à {}."), (" with {}.", " mit {}.", " avec {}.")]
+_NAMED = [("dog ", "Hund ", "chien "), ("boy ", "Junge ", "garçon "), ("man ", "Mann ", "homme ")]
+
+
+def wanted_uses(captions: Iterable[list[str]], known: Iterable[list[str]]) -> Counter[str]:
+    """How many more sentences each word of a captioner's vocabulary needs. A common word needs more."""
+    uses = Counter(word for words in captions for word in words)
+    wanted = {word: min(_MOST_WANTED, round(1.5 * math.sqrt(n))) for word, n in uses.items() if n >= _IN_A_VOCABULARY}
+    return Counter(wanted) - Counter(word for words in known for word in words)
+
+
+def covering(captions: Sequence[list[str]], wanted: Counter[str], count: int) -> list[list[str]]:
+    """Greedily, those that meet the most need for their length. A gain only falls, so a stale one is a bound."""
+    left = wanted.copy()
+
+    def gain(words: list[str]) -> float:
+        return sum(left[word] / wanted[word] for word in dict.fromkeys(words) if left[word] > 0) / (len(words) + 8)
+
+    heap = sorted((-gain(words), place) for place, words in enumerate(captions))
+    chosen: list[list[str]] = []
+    while heap and heap[0][0] < 0 and len(chosen) < count:
+        stale, place = heapq.heappop(heap)
+        if (fresh := -gain(captions[place])) == stale:
+            chosen.append(captions[place])
+            left.subtract(set(captions[place]))
+        else:
+            heapq.heappush(heap, (fresh, place))
+    return chosen
+
+
+def translated_captions(multi30k: Path, coco: Path, flickr8k: Path) -> list[Row]:
+    import torch
+
+    from scripts.t5 import T5
+
+    own, further = (
+        [tokenize(caption) for example in read_captions(root).split("train") for caption in example.captions]
+        for root in (coco, flickr8k)
+    )
+    known = [tokenize(line) for line in (multi30k / "train.en").read_text(encoding="utf-8").splitlines()]
+    uses = Counter(word for words in own + further for word in words)
+    plain = [  # Flickr8k's captions only count: they describe the photos that Multi30k does
+        words
+        for words in map(list, dict.fromkeys(map(tuple, own)))
+        if len(words) in _WORDS and all(uses[word] >= _IN_A_VOCABULARY for word in words)
+    ]
+    chosen = covering(plain, wanted_uses(own + further, known), _CAPTIONS)
+    lines, t5 = [as_sentence(detokenize(words)) for words in chosen], T5(torch.bfloat16)
+    return list(zip(lines, t5.translate(lines, "de"), t5.translate(lines, "fr"), strict=True))
+
+
+def checked(row: Row, nouns: Sequence[Noun]) -> Row:
+    """Without a translation that misses a noun of the glossary: t5-small makes "Turm" of "turkey"."""
+    english, *translations = row
+    if re.search(r"\b(kann|können)\b", translations[0]) and " can " not in english:  # its way to end a relative clause
+        translations[0] = ""
+    for noun in nouns:
+        if noun.en[:-1] in english.lower() and re.search(rf"\b{noun.en}(s|es)?\b", english.lower()):
+            stems = [_folded(name.split()[1].strip("*~"))[:4] for name in (noun.de, noun.fr)]
+            translations = [text * (stem in _folded(text)) for text, stem in zip(translations, stems, strict=True)]
+    return english, translations[0], translations[1]
+
+
+def glossary_sentences(nouns: Sequence[Noun], draw: random.Random) -> Iterator[Row]:
+    """Made-up nouns join in, since a word that the translator doesn't know can be any noun."""
+    for noun in nouns:
+        others = [other for other in nouns if other.kind == noun.kind and other != noun]
+        yield from sentences(noun, others, _SENTENCES_IF_COMMON if noun.plural else _SENTENCES, draw)
+        if draw.random() < _MADE_UP_SHARE:
+            word = _name(draw).lower()
+            yield from sentences(Noun(noun.kind, word, f"m {word}", f"m {word}"), others, 1, draw)
+
+
+def with_made_up_names(rows: Sequence[Row], draw: random.Random) -> Iterator[Row]:
+    """A name as the subject, after a noun, or as a place or a companion."""
+    for row in draw.sample([row for row in rows if len(row[0].split()) < 11], _WITH_NAMES):
+        texts = list(row)
+        subjects = [own for own in _SUBJECTS if all(map(str.startswith, texts, own))]
+        nouns = [own for own in _NAMED if all(noun in text for text, noun in zip(texts, own, strict=True))]
+        name = _name(draw)
+        if subjects and draw.random() < 0.8:
+            texts = [f"{name} {text.removeprefix(own)}" for text, own in zip(texts, subjects[0], strict=True)]
+        elif nouns:
+            links = draw.choice([("named ", "namens ", "nommé "), ("", "", "")])
+            texts = [
+                text.replace(noun, f"{noun}{link}{name} ", 1)
+                for text, noun, link in zip(texts, nouns[0], links, strict=True)
+            ]
+        if texts == list(row) or draw.random() < 0.3:
+            name = _name(draw)
+            texts = [
+                text.rstrip(".") + own.format(name) for text, own in zip(texts, draw.choice(_SETTINGS), strict=True)
+            ]
+        yield texts[0], texts[1], texts[2]
+
+
+def _name(draw: random.Random) -> str:
+    return "".join(draw.choice("bdfgklmnprstvz") + draw.choice("aeiou") for _ in range(4)).title()
+
+
+def _folded(text: str) -> str:
+    return text.lower().translate(str.maketrans("äöü", "aou"))
+
+
+def write_table(path: Path, rows: Iterable[Row]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter="\t").writerows([("en", "de", "fr"), *rows])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name in ("multi30k", "coco", "flickr8k", "output"):
+        parser.add_argument(name, type=Path)
+    arguments = parser.parse_args()
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    raw = arguments.output / "t5-small.tsv"
+    if not raw.exists():
+        write_table(raw, translated_captions(arguments.multi30k, arguments.coco, arguments.flickr8k))
+    with raw.open(encoding="utf-8", newline="") as file:
+        _, *translated = csv.reader(file, delimiter="\t")
+    sides = [(arguments.multi30k / f"train.{to}").read_text(encoding="utf-8").splitlines() for to in ("en", "de", "fr")]
+    nouns, draw = read_glossary(), random.Random(0)
+    rows = [
+        *(checked((en, de, fr), nouns) for en, de, fr in translated),
+        *glossary_sentences(nouns, draw),
+        *(row for noun in nouns for row in keywords(noun)),
+        *with_made_up_names(list(zip(*sides, strict=True)), draw),
+    ]
+    write_table(arguments.output / "train.tsv", rows)
+
+
+if __name__ == "__main__":
+    main()
