@@ -79,12 +79,15 @@ class Describer:
         memories = [model.decoder.remember(own) for model, own in zip(self.models, features, strict=True)]
         if not self._names:
             return Seen(features, memories, [None] * len(features[0]))
-        logits = memories[0].word_logits
-        expected = [None] * len(features[0]) if logits is None else list(logits.float().sigmoid().cpu().numpy())
-        subjects = [
-            choose_subject(sightings, own, self.vocabulary, self._facts[0].frequencies)
-            for sightings, own in zip(self._sightings(features[0]), expected, strict=True)
-        ]
+        facts, logits = self._facts[0], memories[0].word_logits
+        expected = features[0].new_zeros(len(features[0]), len(self.vocabulary)) if logits is None else logits.sigmoid()
+        views = zip(
+            self._sightings(features[0]),
+            expected.float().cpu().numpy(),
+            facts.familiarity(expected).tolist(),
+            strict=True,
+        )
+        subjects = [choose_subject(*view, self.vocabulary, facts.frequencies) for view in views]
         return Seen(features, memories, subjects)
 
     def start(self, seen: Seen) -> tuple[Step, State]:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from captioner.data.sentences import article_for
 from captioner.data.vocabulary import END
-from captioner.decoding.naming import LONGEST_NAME, Subjects, in_two_banks
+from captioner.decoding.naming import LONGEST_NAME, Subjects, in_two_banks, marked
 from captioner.decoding.options import DecodeOptions
 from captioner.decoding.people import People
 from captioner.decoding.taught import TaughtWords, keep_trigger_first
@@ -19,6 +19,8 @@ from captioner.model.matcher import SHARPNESS
 # A word that fewer of an image's captions would hold is held back.
 _EXPECTED_THING, _EXPECTED_WORD = 0.2, 0.03
 _STRANGE = 3  # raises both for a photo whose subject the decoder doesn't know, since it then guesses wildly
+_MISTAKEN = 2.0  # nats, for a thing that it takes such a subject for
+_USUAL_ENDING, _BREAKING_OFF = 0.1, 3  # a less likely end counts so many times more, or it would escape each doubt
 _GRAMMAR = 0.15  # uses in a caption: so common a word says nothing of the picture
 _MOST_SUPPORT = 1.0  # nats; or a rare word would win on the slightest evidence
 
@@ -37,12 +39,17 @@ class WordFacts:
         self.trigger = vocabulary.ids.get(model.lexicon.trigger) if model.lexicon.trigger else None
         self.is_thing = torch.zeros(len(vocabulary), dtype=torch.bool, device=device)
         self.is_thing[[vocabulary.ids[thing] for thing in model.lexicon.things if thing in vocabulary.ids]] = True
+        self.is_object = self.is_thing.index_fill(0, torch.cat([self.people.words, self.people.neutral_words]), False)
         self.is_content = self.is_thing | (frequencies < _GRAMMAR)
         self.is_content[: END + 1] = False
         self.article = vocabulary.ids.get("a")
         self.follows_an = torch.tensor([article_for(token) == "an" for token in vocabulary.tokens], device=device)
         self.follows_an[: END + 1] = False
         self.expected = torch.where(self.is_thing, _EXPECTED_THING, _EXPECTED_WORD).log()
+
+    def familiarity(self, expected: Tensor) -> Tensor:
+        """[B, V] -> [B]: the share of an image's captions that would name its likeliest thing, or any person."""
+        return torch.maximum((expected * self.is_thing).amax(1), self.people.presence(expected))
 
 
 def rarities(frequencies: Tensor) -> Tensor:
@@ -99,24 +106,29 @@ class PictureGuide:
             first_use, later_use = (functional.pad(table, (0, LONGEST_NAME)) for table in (first_use, later_use))
             names = subjects.marks(first_use.shape[1])  # which the word predictor can't know
             first_use = first_use.masked_fill(names, 0)
+            mistakes = marked(subjects.stand_ins, first_use.shape[1]) & ~names  # what it takes the subject for
+            first_use -= _MISTAKEN * mistakes
         forced = len(model.vocabulary.split(options.prefix))
         return cls(facts, features, first_use, later_use, guesses, subjects, channel, forced)
 
     def steer(self, log_probs: Tensor, history: Tensor, images: Tensor) -> list[Tensor]:
         if history.shape[2] < self.forced:
             return [log_probs]
-        scores = log_probs + self.first_use[images, None]
+        weights, scores = self.facts.model.config.guidance, log_probs + self.first_use[images, None]
         repeated = self.later_use[images].gather(1, history.flatten(1)).view_as(history)
         scores.scatter_(2, history, log_probs.gather(2, history) + repeated)
-        if weight := self.facts.model.config.guidance.articles:
-            self._charge_for_articles(weight, scores, history, images)
+        if weights.restraint:
+            scores[..., END] += _BREAKING_OFF * (log_probs[..., END] - math.log(_USUAL_ENDING)).clamp(max=0)
+        if weights.articles:
+            self._charge_for_articles(weights.articles, scores, history, images)
         if self.facts.trigger:
             keep_trigger_first(self.facts.trigger, history.shape[2], scores)
         if self.guesses is not None:
             self.facts.people.reword(scores, self.guesses[images])
         if self.subjects is None:
             return [scores]
-        return in_two_banks(scores, history, self.subjects.keep(images), self.facts.model.config.guidance.naming)
+        things_said = functional.pad(self.facts.is_object, (0, LONGEST_NAME))[history].sum(2)
+        return in_two_banks(scores, history, self.subjects.keep(images), weights.naming, things_said)
 
     def _charge_for_articles(self, weight: float, scores: Tensor, history: Tensor, images: Tensor) -> None:
         """In place, against "a umbrella". A name's article is mended when it is written."""

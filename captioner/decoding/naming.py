@@ -20,8 +20,9 @@ from captioner.model.classes import Sighting
 
 LONGEST_NAME = 6  # words. Ids past the vocabulary's stand for those of them that it lacks.
 
-_SURE, _SURE_AGAINST_A_RIVAL = 0.5, 0.9
+_SURE, _SURE_AGAINST_A_RIVAL = 0.5, 0.99
 _SAID_ANYWAY = 0.5  # of the photo's captions would hold the word
+_AS_AN_ASIDE = 0.6  # of the charge for leaving it out, for each thing that a caption names before its subject
 _MOVED = 0.98  # the share of the stand-ins' probability that goes to the name
 _FLUENT = 4e-4  # uses in a caption: the decoder knows what follows a word that is this common
 _BEFORE_A_NAME = "a the black white brown gray red orange yellow green blue pink purple small large wooden".split()  # noqa: SIM905
@@ -74,19 +75,23 @@ class NamedVocabulary(Vocabulary):
 
 
 def choose_subject(
-    sightings: Sequence[Sighting], expected: np.ndarray | None, vocabulary: Vocabulary, frequencies: np.ndarray
+    sightings: Sequence[Sighting],
+    expected: np.ndarray,
+    familiarity: float,
+    vocabulary: Vocabulary,
+    frequencies: np.ndarray,
 ) -> Subject | None:
     """The most specific sure name, if the word predictor's probabilities [V] show that it would go unsaid.
 
-    The more it expects the stand-ins themselves, the surer the CNN must be that this is something else.
+    The more it expects the stand-ins, or any other thing, the surer the CNN must be that the photo is of this one.
     """
 
     def expects(tokens: list[int]) -> float:
         known = list({token for token in tokens if END < token < len(vocabulary)})
-        return 0 if expected is None else float(expected[known].sum())
+        return float(expected[known].sum())
 
     for subject in (subject_of(sighting, vocabulary, frequencies) for sighting in sightings):
-        rivalry = min(1, expects(subject.stand_ins) / _SAID_ANYWAY)
+        rivalry = min(1, max(expects(subject.stand_ins), familiarity) / _SAID_ANYWAY)
         if subject.sighting.probability >= _SURE + (_SURE_AGAINST_A_RIVAL - _SURE) * rivalry:
             return None if expects(subject.mentions) >= _SAID_ANYWAY else subject
     return None
@@ -182,12 +187,17 @@ def with_names(step: Step, state: State, subjects: Subjects, vocabulary: Vocabul
     return naming_step, NamingState(state, nothing, nothing.bool(), subjects)
 
 
-def in_two_banks(scores: Tensor, history: Tensor, subjects: Subjects, omission: float) -> list[Tensor]:
+def in_two_banks(
+    scores: Tensor, history: Tensor, subjects: Subjects, omission: float, things_said: Tensor
+) -> list[Tensor]:
     """Captions that name the subject get a beam of their own (Anderson et al. 2017). The others pay for ending."""
     has_named = holds(subjects.mentions, history).any(2)  # [B, K]
-    scores[..., END] -= omission * subjects.probability[:, None] * ~has_named
+    charge = omission * subjects.probability[:, None] * ~has_named
+    scores[..., END] -= charge
     is_naming = has_named[..., None] | subjects.marks(scores.shape[2])[:, None]
-    return [scores.masked_fill(~is_naming, -math.inf), scores.masked_fill(is_naming, -math.inf)]
+    has_begun = holds(subjects.ids, history).any(2)  # a name of several words pays once
+    naming = scores - (_AS_AN_ASIDE * charge * things_said * ~has_begun)[..., None]
+    return [naming.masked_fill_(~is_naming, -math.inf), scores.masked_fill_(is_naming, -math.inf)]
 
 
 def holds(sets: Tensor, tokens: Tensor) -> Tensor:

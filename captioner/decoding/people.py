@@ -42,6 +42,10 @@ class People:
         replacements = [vocabulary.ids.get(NEUTRAL_WORDS[word.lower()], index) for word, index in ids.items()]
         self.neutral_words, self._replacement = tensor(replacements).unique(return_inverse=True)
 
+    def presence(self, expected: Tensor) -> Tensor:
+        """[B, V] -> [B]: how many words for a person a caption would hold."""
+        return (expected[:, self.words] * self._is_noun).sum(1) + expected[:, self.neutral_words].sum(1)
+
     def guesses(self, expected: Tensor, sureness: float) -> Tensor:
         """[B, G]: which gendered words would be guesses, from the word predictor's probabilities [B, V]."""
         nouns = expected[:, self.words] * self._is_noun

@@ -48,6 +48,8 @@ def score_by_hand(model, grid, ids):
         if is_thing or model.lexicon.counts[token] < 15:
             needed = 0.2 if is_thing else 0.03
             score += weights.restraint * min(0, math.log(expected[token] / needed)) - weights.repetition * is_repeat
+    if weights.restraint:
+        score += 3 * min(0, logprob_of(model, grid, ids) - logprob_of(model, grid, ids[:-1]) - math.log(0.1))
     return score + weights.matcher * SHARPNESS * model.matcher(torch.tensor([[ids]]), grid[None]).item()
 
 
