@@ -8,6 +8,7 @@ import torch
 from captioner import Captioner
 from captioner.data.vocabulary import START
 from captioner.decoding.describing import Describer
+from captioner.decoding.naming import choose_subject
 from captioner.model.classes import Name, Sighting, _table
 from captioner.model.config import Guidance
 from captioner.model.folder import load_model
@@ -56,7 +57,7 @@ def test_a_name_takes_its_stand_ins_place_and_every_number_stays_true(seeing, no
 
 
 def test_a_name_gets_its_own_article(seeing):
-    model = seeing("accordion", like=("red", "box"))
+    model = seeing("accordion", probability=0.995, like=("red", "box"))
     caption = model.caption(RED)
     assert caption.text.startswith("an accordion ")
     assert model.score(RED, caption.text) == pytest.approx(caption.logprob, abs=1e-4)
@@ -99,3 +100,14 @@ def test_the_table_has_every_class_and_pools_those_that_share_a_name():
     assert members.shape == (1000, len(names)) and members[151:269, places["dog"]].all()  # ImageNet's breeds
     assert names[places["corgi"]].broader == ("dog",) and names[places["sunglasses"]].phrase == "pair of sunglasses"
     assert all(name.like and len(name.phrase.split()) <= 6 for name in names)
+
+
+@pytest.mark.parametrize(
+    ("probability", "familiarity", "is_named"),
+    [(0.6, 0, True), (0.6, 0.2, False), (0.9, 0.6, False), (0.995, 0.6, True)],
+)
+def test_the_better_the_decoder_knows_a_photo_the_surer_a_name_must_be(tiny_model, probability, familiarity, is_named):
+    vocabulary = load_model(tiny_model).vocabulary
+    nothing = torch.zeros(len(vocabulary)).numpy()
+    sighting = Sighting(Name("teapot", "teapot", (), ("box",)), probability)
+    assert bool(choose_subject([sighting], nothing, familiarity, vocabulary, nothing)) == is_named
