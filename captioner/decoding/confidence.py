@@ -1,7 +1,7 @@
 """How far to trust a caption, as its standing among the model's own captions of its validation images.
 
 A decoder is fluent about anything, so its probability alone says little. The evidence also asks the word
-predictor, which sees only the image, whether the image shows anything at all, and whether it is a photo.
+predictor and the matcher, whether the image shows anything at all, and whether it is a photo.
 """
 
 from collections.abc import Sequence
@@ -31,12 +31,11 @@ def evidence(
     fluency = (decoded.totals / (decoded.tokens >= END).sum(2)).exp()
     support = fluency * _expectedness(memory, decoded.tokens, facts, subjects)
     detail = memory.values.float().std(1, correction=0).mean(1, keepdim=True)  # how much the grid's cells differ
-    matcher = facts.model.matcher if facts else None
-    likeness = (
-        matcher.appearance.photo_likeness(features)[:, None]
-        if matcher and features is not None
-        else torch.ones_like(detail)
-    )
+    likeness, matcher = torch.ones_like(detail), facts.model.matcher if facts else None
+    if facts and matcher and features is not None:
+        known = decoded.tokens if subjects is None else subjects.as_fed(decoded.tokens, len(facts.usual))
+        support = support * matcher(known, features).clamp(min=0)
+        likeness = matcher.appearance.photo_likeness(features)[:, None]
     return torch.stack(torch.broadcast_tensors(support, detail, likeness), dim=2)
 
 
