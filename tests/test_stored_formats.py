@@ -50,11 +50,11 @@ def test_a_version_1_checkpoint_goes_on_to_where_its_run_ended(toy_data, tmp_pat
 
 def test_keys_that_are_newer_than_a_run_neither_stop_nor_change_it(toy_data, tmp_path, capsys):
     runs = [shutil.copytree(FIXTURES / "stopped-run", tmp_path / name) for name in ("as begun", "newer")]
-    expected, newer = all_weights(resume(runs[0], toy_data)), ["keep_general=true", "verbatim=true"]
+    expected, newer = all_weights(resume(runs[0], toy_data)), ["keep_general=true", "data.weight=3"]
     assert "earlier release" not in capsys.readouterr().err
     for _ in "resumed", "repeated":
         torch.testing.assert_close(all_weights(resume(runs[1], toy_data, overrides=newer)), expected, atol=0, rtol=0)
-    assert "goes on without keep_general, verbatim" in capsys.readouterr().err
+    assert "goes on without data.weight, keep_general" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

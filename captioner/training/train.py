@@ -33,6 +33,10 @@ def train(recipe: Recipe) -> Path:
         splits = task_of(recipe, ranks).read_splits()
         try:
             progress = ranks.on_leader(lambda: folder.claim(recipe))
+            if progress:  # with the paths as they are now, and without keys that are newer than the run
+                given, recipe = recipe, Recipe.model_validate(progress.recipe)
+                if recipe.data.model_dump() != given.data.model_dump():
+                    splits = task_of(recipe, ranks).read_splits()
             if progress and progress.stage == len(stages):
                 _confirm_finished(recipe, folder, ranks, splits, progress)
             else:
@@ -90,7 +94,6 @@ def _prepare(
         progress = ranks.on_leader(begin)
     else:
         _check_data(splits, progress, folder)
-        progress.recipe = recipe_fields(recipe)  # with the paths as they are now
         ranks.say(f"Resuming after {progress.stage} finished stage(s) and {progress.update:,} further update(s).")
     return Run(recipe, folder, ranks, progress, task.data_table(splits)), splits
 
