@@ -12,17 +12,12 @@ RELEASED = (Path(__file__).parent / "fixtures" / "released-interface.txt").read_
 DIFFERENT = {
     "captioner.decoding.beam:Candidates",  # `logprobs` can be read, but is given by place or as `totals`
     "captioner.decoding.sampling:Decoded",  # the same
-    "captioner.inference.writers.file:MAX_LINE",  # in writers.document
-    "captioner.inference.writers.sidecars:MAX_SIDECAR_BYTES",  # in data.sidecar_files
     "captioner.model.attention:Memory",  # a fifth field, `mask`
-    "captioner.model.decoder:Decoder.feature_mean",  # in its adapter
-    "captioner.model.decoder:Decoder.feature_scale",
     "captioner.training.preparation:Splits",  # a third field, `sets`
     "captioner.ui.intake:Album",  # it no longer follows Streamlit's uploader
     "captioner.ui.intake:Album.add",
     "captioner.ui.intake:Album.keep_only",
     "captioner.ui.intake:Album.uploads",
-    "captioner.ui.views.compare:Votes",
 }
 
 

@@ -18,6 +18,14 @@ class Decoder(AttentionLSTM):
         super().__init__(config, vocabulary_size)
         self.adapter, self.word_predictor = adapter, predictor
 
+    @property
+    def feature_mean(self) -> Tensor:
+        return self.adapter.feature_mean
+
+    @property
+    def feature_scale(self) -> Tensor:
+        return self.adapter.feature_scale
+
     def calibrate(self, features: Tensor) -> None:
         """Learn each channel's usual size from some images' features [B, N, C]."""
         self.adapter.calibrate(features)

@@ -11,7 +11,7 @@ from captioner.inference.formats import Format, Row
 from captioner.inference.formats.base import Piece
 from captioner.inference.inputs import Photo, identity
 from captioner.inference.writers.base import CaptionKept
-from captioner.inference.writers.document import Document
+from captioner.inference.writers.document import MAX_LINE, Document  # noqa: F401 (released here)
 from captioner.inference.writers.matching import RowFinder
 from captioner.runtime.errors import OutputError
 from captioner.runtime.progress import say

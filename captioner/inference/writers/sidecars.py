@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from captioner.data.folders import RAW_SUFFIXES, are_one_photo, is_hidden, is_image_name
-from captioner.data.sidecar_files import read_sidecar
+from captioner.data.sidecar_files import MAX_SIDECAR_BYTES, read_sidecar  # noqa: F401 (released here)
 from captioner.inference.formats import Row
 from captioner.inference.formats.sidecar import check_utf8, with_addition
 from captioner.inference.inputs import Photo

@@ -19,6 +19,7 @@ from captioner.ui.widgets import caption_all, chosen_model, draw, one_page, show
 _BEFORE_AND_AFTER = ["cross-entropy", "default"]
 
 Pair = dict[str, Choice]  # two, by the model's name
+Votes = dict[str, Vote]  # by photo id, so that no photo counts twice
 
 
 def show(photos: Sequence[AlbumPhoto], models: Models, options: DecodeOptions) -> None:
