@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Browser, Locator, Page, sync_playwright
+from playwright.sync_api import Browser, BrowserContext, Locator, Page, sync_playwright
 
 from scripts.loopback import free_port
 
+PATIENCE = 300  # seconds; only a failure waits so long
 _START_SECONDS = 300  # the first start downloads the encoder
 _FLAGS = [
     "--disable-gpu",
@@ -23,6 +24,10 @@ _FLAGS = [
     "--disable-sync",
     "--use-fake-device-for-media-stream",  # a test card in place of the camera
 ]
+_STILL = """const still = new CSSStyleSheet();
+still.replaceSync(`* { animation: none !important; transition: none !important; caret-color: transparent !important }
+  [data-testid=stStatusWidget] { display: none !important }`);
+document.adoptedStyleSheets = [still];"""
 
 
 def find_chromium() -> str | None:
@@ -55,6 +60,12 @@ def running_app(
             yield f"http://127.0.0.1:{port}"
         finally:
             server.terminate()
+
+
+def calm(visit: Page | BrowserContext) -> None:
+    """For a busy machine: wait long, and draw no animations, which without a GPU take the CPU from the app."""
+    visit.set_default_timeout(PATIENCE * 1000)
+    visit.add_init_script(_STILL)
 
 
 def upload(page: Page, paths: Sequence[Path]) -> None:

@@ -5,9 +5,8 @@ import io
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import expect
 
-from scripts.browser import card, chromium, running_app
+from scripts.browser import calm, card, chromium, running_app
 
 PICTURE = Path(__file__).parents[1] / "docs" / "images" / "app.png"
 MAX_BYTES = 400_000
@@ -30,14 +29,16 @@ def main() -> None:
 def _why_tab(photo: str, word: int) -> bytes:
     with running_app() as address, chromium() as browser:
         page = browser.new_page(viewport={"width": 1440, "height": 1400})
+        calm(page)
         page.goto(address)
         card(page, photo).get_by_role("button", name="Why these words?").click()
         button = page.locator(f".st-key-word-{word} button")
         button.click()
-        expect(button).to_have_attribute("kind", "primary")
+        button.and_(page.locator("[kind=primary]")).wait_for()
         page.locator("[data-test-script-state=notRunning]").wait_for()
         button.blur()
         page.mouse.move(0, 0)
+        page.locator(".st-key-heat img").wait_for()
         page.wait_for_function("[...document.images].every(image => image.complete)")
         bottom = page.locator(".beam").evaluate("beam => beam.getBoundingClientRect().bottom")
         return page.screenshot(clip={"x": 0, "y": 0, "width": 1440, "height": bottom + 16}, animations="disabled")

@@ -16,7 +16,7 @@ from captioner.ui.photos import AlbumPhoto, Choice
 from captioner.ui.sidebar import beam_options
 from captioner.ui.widgets import PAGE_SIZE
 from scripts.benchmarks.timing import Comparison, Figure, compare, seconds_of
-from scripts.browser import caption_shown, chromium, find_chromium, running_app, upload
+from scripts.browser import PATIENCE, caption_shown, chromium, find_chromium, running_app, upload
 
 VISITORS = 8
 PHOTOS_EACH = 4
@@ -78,8 +78,9 @@ def _folder_of(paths: list[Path], count: int, parent: Path) -> Path:
 
 
 def _see_tiles(page: Page, address: str) -> None:
+    page.set_default_timeout(PATIENCE * 1000)
     page.goto(address)
-    page.locator(".tile textarea:not(:empty)").nth(PAGE_SIZE - 1).wait_for(timeout=120_000)
+    page.locator(".tile textarea:not(:empty)").nth(PAGE_SIZE - 1).wait_for()
     page.wait_for_function("[...document.images].every(image => image.naturalWidth)")
 
 
@@ -96,7 +97,7 @@ def _crowd(model: AppModel, paths: list[Path]) -> str:
     with running_app() as address, chromium() as browser:
         pages = [browser.new_page() for _ in shares]
         for page in pages:
-            page.set_default_timeout(120_000)
+            page.set_default_timeout(PATIENCE * 1000)
             page.goto(address)
             page.locator(".facts").first.wait_for()
         start = time.perf_counter()

@@ -15,12 +15,11 @@ from playwright.sync_api import expect
 
 from captioner.data.loading import load_dataset
 from captioner.ui.visitors import COOKIE, KEEP_SECONDS
-from scripts.browser import box, caption_shown, card, chromium, find_chromium, running_app, upload
+from scripts.browser import PATIENCE, box, calm, caption_shown, card, chromium, find_chromium, running_app, upload
 from tests.ui.relay import relay_to
 from tests.ui.visitor import SHOWN, scene_files
 
 pytestmark = pytest.mark.skipif(not find_chromium() and os.environ.get("CI") != "true", reason="needs chromium on PATH")
-PATIENCE = 300  # seconds; only a failure waits so long
 expect.set_options(timeout=PATIENCE * 1000)
 PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
 # Not as a script: its folder would come first on the path.
@@ -37,7 +36,7 @@ class Site:
     def visit(self, **device):
         asked, errors = [], []
         with self.browser.new_context(permissions=["camera", "clipboard-read", "clipboard-write"], **device) as context:
-            context.set_default_timeout(PATIENCE * 1000)
+            calm(context)
             context.on("request", lambda request: asked.append(request.url))
             page = context.new_page()
             page.on("websocket", lambda socket: asked.append(socket.url))
