@@ -123,11 +123,14 @@ class Folder:
         return self.photos[id]
 
     def _row(self, id: str, text: str) -> Row:
-        """The model's words keep their figures, by which XMP marks them as a machine's."""
-        match self._captions.get(id):
-            case _, Caption() as caption if caption.text == text:
-                return Row(self.photos[id].path, text, caption.logprob, caption.confidence, keywords=caption.keywords)
-        return Row(self.photos[id].path, text)
+        """The model's words keep their figures, by which XMP marks them as a machine's; corrected, their language."""
+        path, (choice, caption) = self.photos[id].path, self._captions.get(id, (None, None))
+        if not (choice and isinstance(caption, Caption) and caption.text in (text, self._first_shown[id])):
+            return Row(path, text)
+        language = choice.options.language or ""
+        if caption.text != text:
+            return Row(path, text, language=language)
+        return Row(path, text, caption.logprob, caption.confidence, keywords=caption.keywords, language=language)
 
     def _read(self, photo: Photo) -> str:
         with self._lock:

@@ -10,7 +10,9 @@ from captioner.ui.photos import Choice
 from captioner.ui.widgets import chosen_model
 
 MAX_SHOWN = 4  # a caption and its runners-up
+LANGUAGES = {"": "English", "de": "German", "fr": "French"}  # the bundled translator's
 _IN_MEMORY = "Photos are held in memory, and never saved."
+_TRANSLATING = "The model's English is translated. Opening words and the Why tab stay in English."
 
 
 def choose(models: Models, storage: str = _IN_MEMORY) -> Choice:
@@ -22,6 +24,7 @@ def ask(models: Models, storage: str = _IN_MEMORY) -> tuple[str, DecodeOptions]:
     """The model's name and its options. It loads no model, so it can't fail."""
     with st.sidebar:
         name = st.selectbox("Model", list(models), key="model")
+        language = st.selectbox("Language", LANGUAGES, format_func=LANGUAGES.get, key="language", help=_TRANSLATING)
         prefix = st.text_input(
             "Start the caption with", key="prefix", max_chars=100, placeholder="a photo of", help="The model goes on."
         )
@@ -31,7 +34,8 @@ def ask(models: Models, storage: str = _IN_MEMORY) -> tuple[str, DecodeOptions]:
         samples = st.toggle("Sample at random", key="sample", help="Draw captions instead of searching for the best.")
         options = _sampling() if samples else _beam_search()
         st.caption(f"Running on **{str(models.device).upper()}**. {storage}")
-    return name, replace(options, prefix=prefix, sentence=sentence, neutral=neutral, keywords=keywords)
+    options = replace(options, prefix=prefix, sentence=sentence, neutral=neutral, keywords=keywords)
+    return name, replace(options, language=language or None)
 
 
 def beam_options(beam: int = DecodeOptions.beam, length_penalty: float = DecodeOptions.length_penalty) -> DecodeOptions:

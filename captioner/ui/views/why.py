@@ -17,6 +17,7 @@ UNLIKELY_BELOW = 0.05
 
 
 def show(photos: Sequence[AlbumPhoto], choice: Choice) -> None:
+    choice = Choice(choice.model, replace(choice.options, language=None))  # only the model's own words have reasons
     left, right = st.columns([5, 6], gap="medium")
     with left:
         photo = _pick_photo(photos)

@@ -1,0 +1,43 @@
+import pytest
+
+from captioner import Translator
+from captioner.data import xmp
+from captioner.data.xmp_packet import Packet
+from captioner.decoding.options import DecodeOptions
+from captioner.inference.writers import Destination
+from captioner.ui import sidebar
+from captioner.ui.folder import Folder
+from captioner.ui.photos import Choice
+from tests.ui.visitor import SHOWN, scene_files
+
+
+@pytest.fixture
+def toy_language(translator_run, monkeypatch):
+    monkeypatch.setattr("captioner.inference.translator.BUNDLED_TRANSLATOR", translator_run)
+    monkeypatch.setitem(sidebar.LANGUAGES, "xx", "Toy")
+
+
+def test_captions_are_translated_but_corrections_and_reasons_are_not(toy_language, visitor, api, translator_run):
+    files = scene_files(2)
+    english = api.caption(files[0][1], **SHOWN)
+    [translation] = Translator.load(translator_run, "cpu").translate([english.text], "xx")
+    visitor.upload(files).album.correct(visitor.photos[1].id, "a red dog")
+    assert visitor.set("selectbox", "language", "xx").captions == [translation, "a red dog"]
+    assert translation != english.text and visitor.read(".original") == [f"Translated from “{english.text}”"]
+    assert visitor.open("Many photos").read("textarea") == [translation, "a red dog"]
+    assert [button.label.split()[1] for button in visitor.open("Why").buttons("word-")] == [*english.words, "<end>"]
+
+
+def test_xmp_names_the_language_of_a_translation_and_of_its_correction(root, api, translator_run):
+    (root / "2.xmp").write_bytes(xmp.with_caption(b"", "from before"))
+    with Destination("xmp", overwrite=True).open() as writer:
+        folder = Folder(root, writer)
+    folder.caption_together(list(folder.photos), Choice(api, DecodeOptions(language="xx", translator=translator_run)))
+    for id, typed in zip(folder.photos, ([""], [" un", " deux"], [" more"]), strict=True):
+        for addition in typed:
+            shown = folder.tile(id).text
+            folder.correct(id, addition + " " + shown, [shown])
+    packets = [Packet(path.read_bytes()) for path in sorted(root.glob("*.xmp"))]
+    languages = [[item.language for item in packet.items(xmp.DESCRIPTION)] for packet in packets]
+    assert languages == [["x-default", "xx"], ["x-default", "xx"], ["x-default"]]
+    assert list(map(xmp.is_machine_written, packets)) == [True, False, False]
