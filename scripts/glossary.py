@@ -149,7 +149,7 @@ class Noun(NamedTuple):
 def read_glossary() -> list[Noun]:
     with Path(__file__).with_name("glossary.tsv").open(encoding="utf-8") as file:
         _, *rows = csv.reader(file, delimiter="\t")
-    return [Noun(*row[:4], (row[4], row[5], row[6]) if row[4:] else None) for row in rows]  # type: ignore[misc]
+    return [Noun(kind, en, de, fr, (more[0], more[1], more[2]) if more else None) for kind, en, de, fr, *more in rows]
 
 
 def sentences(noun: Noun, others: list[Noun], count: int, draw: random.Random) -> Iterator[Row]:

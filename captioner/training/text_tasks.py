@@ -1,7 +1,6 @@
 """Training a translator, or a language model."""
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -45,10 +44,8 @@ class _TextTask(Task[TextModel]):
         sets = [with_validation(self._lines_of(main), Path(main.root))]
         sets += [[replace(line, split=line.split or "train") for line in self._lines_of(own)] for own in further]
         for settings, lines in zip([main, *further], sets, strict=True):
-            counts = Counter(line.split for line in lines)
-            self.ranks.say(
-                f"{settings.root}: {counted(counts['train'], 'line')} to train on, {counts['val']:,} held out"
-            )
+            count = sum(len(line.captions) for line in lines if line.split == "train")
+            self.ranks.say(f"{settings.root}: {counted(count, 'line')} to train on")
         return sets
 
     def _lines_of(self, settings: DataSet) -> Sequence[Example]:
