@@ -8,7 +8,7 @@ data:
 vocabulary: {min_count: 7, embeddings: sentence-transformers/all-MiniLM-L6-v2}
 encoder: {stages: 2}
 decoder: {dropout: 0.2, feature_dropout: 0.15, readout: true, word_in_query: true}
-guidance: {support: 0.7, restraint: 0.5, repetition: 1, articles: 4, matcher: 0.3, naming: 4, gender: 0.65}
+guidance: {support: 0.4, restraint: 0.5, repetition: 1, articles: 4, matcher: 0.3, naming: 4, gender: 0.7}
 stages:
   - name: cross-entropy
     epochs: 5
@@ -40,6 +40,20 @@ stages:
     temperature: 0.6
     epsilon: 1e-4
     likelihood: 0.02
+    word_loss: 0.1
+    average: 0.99
+    select_by: last
+  - name: fuller-reward  # `grounding` has made the captions right but terse, so this goes easy on it
+    objective: policy-gradient
+    reward: {cider: 1, matcher: 1.5, grounding: 0.05}
+    min_captions: 3
+    epochs: 1
+    batch_size: 24
+    rate: 2e-4
+    schedule: cosine
+    warmup: 0.04
+    temperature: 0.6
+    epsilon: 1e-4
     word_loss: 0.1
     average: 0.99
     select_by: last
