@@ -1,4 +1,4 @@
-# The bundled models: the stage cross-entropy is `cross-entropy`, and the finished model is `default`.
+# Both stages on about 12,000 COCO photos, sized for a CPU.
 extends: cross-entropy
 output: runs/coco-subset
 save_half: true
@@ -8,7 +8,7 @@ stages:
   - name: cross-entropy
     average: 0.995
     select_by: last
-  - name: self-critical
+  - name: self-critical  # by name only: its baseline is leave-one-out
     objective: policy-gradient
     min_captions: 3  # one reference makes a noisy reward, and those photos lean toward vehicles and pets
     epochs: 4

@@ -10,7 +10,7 @@ stages:
     decay_every: 3
     scheduled_sampling: 0.25
     word_loss: 0.3
-  - name: self-critical
+  - name: self-critical  # by name only: its baseline is leave-one-out
     objective: policy-gradient
     epochs: 20
     rate: 5e-5

@@ -64,7 +64,7 @@ def png_claiming(width, height):
 
 def test_the_examples_are_photos_with_credits():
     credits = (example_photos()[0].parent / "CREDITS.md").read_text(encoding="utf-8")
-    assert len(example_photos()) == 3
+    assert len(example_photos()) == 5
     for path in example_photos():
         assert min(open_image(path).size) >= 224
         assert f"`{path.name}`" in credits
