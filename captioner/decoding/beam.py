@@ -138,7 +138,8 @@ def _choose(banks: list[tuple[Tensor, Tensor, Tensor]], beam: int) -> _Choice:
     goes_on = (can_go_on & (can_go_on.cumsum(2) <= beam)).flatten(1)
     kept = goes_on.byte().argsort(dim=1, descending=True, stable=True)[:, : len(banks) * min(beam, size)]
     ends[..., beam:] = False  # only an end that made the beam counts, so that a beam of 1 is greedy
-    return _Choice(*(field.flatten(1) for field in (parents, tokens, scores, ends)), kept, goes_on.gather(1, kept))
+    parents, tokens, scores, ends = (field.flatten(1) for field in (parents, tokens, scores, ends))
+    return _Choice(parents, tokens, scores, ends, kept, goes_on.gather(1, kept))
 
 
 def _candidates(choice: _Choice, totals: Tensor, log_probs: Tensor) -> Candidates:

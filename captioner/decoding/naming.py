@@ -130,7 +130,7 @@ class Subjects(NamedTuple):
         return cls._make([*tables, torch.tensor([one.sighting.probability for one in subjects], device=device)])
 
     def keep(self, images: Tensor) -> "Subjects":
-        return self._make(field[images] for field in self)
+        return Subjects._make(field[images] for field in self)
 
     def marks(self, size: int) -> Tensor:
         """[B, size]: True at the tokens of the name, and at those that mention the subject."""

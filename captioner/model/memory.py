@@ -15,4 +15,4 @@ class Memory(NamedTuple):
     mask: Tensor | None = None  # [B, N], False for padding; None where every row is real
 
     def keep(self, images: Tensor) -> "Memory":
-        return self._make(None if tensor is None else tensor[images] for tensor in self)
+        return Memory._make(None if tensor is None else tensor[images] for tensor in self)

@@ -23,7 +23,7 @@ def own_weights(module: nn.Module) -> dict[str, Tensor]:
 
 def pack(weights: Mapping[str, Tensor], bits: Bits) -> bytes:
     """With 8 bits, matrices become integers with a scale for each row, and the rest takes 16."""
-    stored = {}
+    stored: dict[str, Tensor] = {}
     for name, weight in weights.items():
         weight = weight.detach().to("cpu", torch.float32).contiguous()
         if bits == 8 and weight.ndim == 2:

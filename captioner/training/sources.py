@@ -24,12 +24,15 @@ _GRIDS_AT_ONCE = 8
 _ROWS_IN_A_BLOCK = 8192
 
 
-class Inputs(Protocol):
-    """A tensor, or something that becomes one on the device."""
+class Packed(Protocol):
+    """Becomes a tensor on the device."""
 
     def pin_memory(self) -> Self: ...
 
     def to(self, device: torch.device, non_blocking: bool = False) -> Tensor: ...
+
+
+Inputs = Tensor | Packed
 
 
 class Source(Protocol):

@@ -68,7 +68,7 @@ class Updater:
         if self.average:
             with torch.no_grad():  # a short memory at first, so that the starting weights fade
                 decay = min(self.stage.average, (1 + clock.update) / (10 + clock.update))
-                torch._foreach_lerp_(self.average, self.weights, 1 - decay)  # type: ignore[arg-type]
+                torch._foreach_lerp_(self.average, self.weights, 1 - decay)
         self.objective.observe(means)
         return means | {"rate": self.optimiser.param_groups[0]["lr"]}
 

@@ -24,7 +24,9 @@ def ask(models: Models, storage: str = _IN_MEMORY) -> tuple[str, DecodeOptions]:
     """The model's name and its options. It loads no model, so it can't fail."""
     with st.sidebar:
         name = st.selectbox("Model", list(models), key="model")
-        language = st.selectbox("Language", LANGUAGES, format_func=LANGUAGES.get, key="language", help=_TRANSLATING)
+        language = st.selectbox(
+            "Language", LANGUAGES, format_func=LANGUAGES.__getitem__, key="language", help=_TRANSLATING
+        )
         prefix = st.text_input(
             "Start the caption with", key="prefix", max_chars=100, placeholder="a photo of", help="The model goes on."
         )

@@ -100,7 +100,7 @@ def _ours(
 
 @torch.inference_mode()
 def _decode(model: Model, work: Workload) -> float:
-    decoder, options, lengths = model.decoder.eval(), DecodeOptions(beam=sizes.BEAM), []
+    decoder, options, lengths = model.decoder.eval(), DecodeOptions(beam=sizes.BEAM), list[float]()
     for batch in work.batches:
         assert isinstance(batch.images, torch.Tensor)
         state = decoder.start(decoder.remember(batch.images))

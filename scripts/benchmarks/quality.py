@@ -70,13 +70,13 @@ def measure_specificity(data: Path, device: torch.device, plot: Path) -> list[Co
         [caption.text for caption in model.caption_many(images, beam=_WIDE_BEAM, specificity=weight)]
         for weight in _SPECIFICITIES
     ]
-    curves = {
+    curves: dict[str, list[float]] = {
         "CIDEr": [sets.cider(own, examples) for own in texts],
         "Words used": [len(set(" ".join(own).split())) for own in texts],
         "Invented things, %": [100 * sets.invented(own, examples, things) for own in texts],
     }
     canvas = Canvas(figsize=(9, 2.6), layout="constrained")
-    for axes, (title, values) in zip(canvas.subplots(1, len(curves)), curves.items(), strict=True):
+    for axes, (title, values) in zip(canvas.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
         axes.plot(_SPECIFICITIES, values, marker="o")
         axes.set(title=title, xlabel="specificity")
     canvas.savefig(plot, dpi=100)

@@ -16,10 +16,11 @@ def test_every_decoding_option_has_a_flag(tmp_path):
     flags = (
         "--beam 5 --top 2 --length-penalty 0.7 --min-length 3 --max-length 9 --no-repeat-ngram 2 --prefix a --ban man "
         "--ban woman --sample --temperature 0.5 --top-p 0.9 --seed 7 --batch-size 4 --model x --model y --device cpu "
-        "--sentence --keywords 4 --neutral --specificity 0.5 --precision fp32"
+        "--sentence --keywords 4 --neutral --specificity 0.5 --precision fp32 --language de --translator z"
     )
     model = run(make_photo(tmp_path / "a.png"), *flags.split()).model
     expected = asdict(DecodeOptions(5, 2, 0.7, 3, 9, 2, "a", ("man", "woman"), True, 0.5, 0.9, 7, True, 4, True, 0.5))
+    expected |= {"language": "de", "translator": "z"}
     assert all(expected[name] != default for name, default in asdict(DecodeOptions()).items())
     assert (model.options, model.loads) == ({**expected, "batch_size": 4}, [(["x", "y"], "cpu")])
     assert model.precision == "fp32"

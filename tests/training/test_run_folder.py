@@ -13,6 +13,7 @@ from captioner.runtime.errors import TrainingError
 from captioner.training import journal, loop
 from captioner.training import train as training
 from captioner.training.checkpoint import read_progress
+from captioner.training.image_task import Captioning
 from captioner.training.run_folder import RunFolder
 from tests import toy
 from tests.training.helpers import REWARD, assert_identical, history, weights
@@ -73,7 +74,7 @@ def test_a_folder_with_the_users_files_under_our_names_is_refused(run, tmp_path,
 
 def test_a_run_that_was_stopped_before_it_had_a_model_begins_again(run, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(training, "save_model", stop)
+        patch.setattr(Captioning, "save", stop)
         run(SHORT)
     assert_identical(weights(run(SHORT)), weights(run(SHORT, name="left alone")))
 
