@@ -8,7 +8,7 @@ data:
 vocabulary: {min_count: 7, embeddings: sentence-transformers/all-MiniLM-L6-v2}
 encoder: {stages: 2}
 decoder: {dropout: 0.2, feature_dropout: 0.15, readout: true, word_in_query: true}
-guidance: {support: 0.4, restraint: 0.5, repetition: 1, articles: 4, matcher: 0.3, naming: 4, gender: 0.7}
+guidance: {support: 0.5, restraint: 0.5, repetition: 2, articles: 4, matcher: 0.3, naming: 3, gender: 0.7}
 stages:
   - name: cross-entropy
     epochs: 5

@@ -24,6 +24,7 @@ _SURE, _SURE_AGAINST_A_RIVAL = 0.5, 0.99
 _SAID_ANYWAY = 0.5  # of the photo's captions would hold the word
 _AS_AN_ASIDE = 0.6  # of the charge for leaving it out, for each thing that a caption names before its subject
 _MOVED = 0.98  # the share of the stand-ins' probability that goes to the name
+_ENOUGH_SAID = 0.15  # the share that goes to ending after the name, which beats an unsure guess at its setting
 _FLUENT = 4e-4  # uses in a caption: the decoder knows what follows a word that is this common
 _BEFORE_A_NAME = "a the black white brown gray red orange yellow green blue pink purple small large wooden".split()  # noqa: SIM905
 
@@ -181,6 +182,9 @@ def with_names(step: Step, state: State, subjects: Subjects, vocabulary: Vocabul
         gives_way = (is_stand_in & may_begin[..., None]) | is_within[..., None]
         moved = probs * gives_way * _MOVED
         probs = (probs - moved).scatter_add_(2, next_word[..., None], moved.sum(2, keepdim=True))
+        stops = _ENOUGH_SAID * ((said > 0) & ~is_within)  # [B, K]
+        probs *= 1 - stops[..., None]
+        probs[..., END] += stops
         return probs.log_(), NamingState(inner, said * is_within, named, own)
 
     nothing = torch.zeros(len(subjects.ids), 1, dtype=torch.long, device=subjects.ids.device)

@@ -76,8 +76,13 @@ def _things(captions: Sequence[list[str]]) -> list[str]:
 
     heads = Counter(head for words in captions for head in _heads(words, closers))
     nouns = {word for word in closers if heads[word] > 0.3 * uses[word]}
+    whole = {  # "decker" is only ever half of "double decker"
+        word: f"{before} {word}"
+        for (before, word), count in pairs.items()
+        if before in candidates and count > 0.8 * uses[word]
+    }
     compounds = [
-        f"{first} {last}"
+        f"{whole.get(first, first)} {last}"
         for (first, last), count in pairs.items()
         if first in candidates and last in nouns
         if count >= 4 * _FEWEST_USES and count > 0.5 * min(uses[first], uses[last])
