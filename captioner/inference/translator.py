@@ -123,8 +123,8 @@ class Translator:
         """The model writes sentences. A phrase in lower case or without a full stop stays such a phrase."""
         if not source.endswith("."):
             translation = translation.removesuffix(".").rstrip()
-        first, space, rest = translation.partition(" ")
+        first = re.split(r"\W", translation, maxsplit=1)[0]
         # A German noun keeps its capital: it has no token in lower case, as an article or a number has.
-        if source[0].islower() and space and len(self.vocabulary.split(first.lower())) == 1:
-            return first.lower() + space + rest
+        if source[0].islower() and " " in translation and len(self.vocabulary.split(first.lower())) == 1:
+            return first.lower() + translation[len(first) :]
         return translation
