@@ -44,10 +44,10 @@ def test_the_cap_refuses_new_files_and_visitors_and_drops_only_albums_without_wo
     empty = visitors.find_or_start("idle", 32).size
     visitors.max_bytes = 2 * empty + 100
     worker = visitors.find_or_start("worker", 32)
-    visitors.deliver("worker", arrivals(*"abcde"))
+    visitors.deliver("worker", arrivals(*"abcdefg"))  # the idle visitor's five examples make room for five
     read_all(worker)
-    assert [photo.id for photo in worker.own] == [*"abc"] and visitors.find("idle") is None
-    assert [refusal.name for refusal in worker.refusals.values() if "memory" in refusal.reason] == ["d.png", "e.png"]
+    assert [photo.id for photo in worker.own] == [*"abcde"] and visitors.find("idle") is None
+    assert [refusal.name for refusal in worker.refusals.values() if "memory" in refusal.reason] == ["f.png", "g.png"]
     assert visitors.max_bytes - PHOTO_ALLOWANCE < worker.size <= visitors.max_bytes
     with pytest.raises(CaptionerError, match="full"):
         visitors.find_or_start("late", 32)

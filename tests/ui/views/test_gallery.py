@@ -37,9 +37,9 @@ def test_all_photos_are_captioned_and_the_least_confident_can_come_first(visitor
 
 def test_a_correction_shows_on_the_caption_tab_and_is_no_longer_doubtful(visitor, monkeypatch):
     monkeypatch.setattr("captioner.inference.results.DOUBTFUL_BELOW", 2)
-    assert visitor.open("Many photos").read(".summary") == ["3 captioned, 0 edited, 3 doubtful."]
-    assert edit_first(visitor, "mine").read(".summary") == ["3 captioned, 1 edited, 2 doubtful."]
-    assert visitor.open("Caption").captions[0] == "mine" and len(visitor.read(".doubtful")) == 2
+    assert visitor.open("Many photos").read(".summary") == ["5 captioned, 0 edited, 5 doubtful."]
+    assert edit_first(visitor, "mine").read(".summary") == ["5 captioned, 1 edited, 4 doubtful."]
+    assert visitor.open("Caption").captions[0] == "mine" and len(visitor.read(".doubtful")) == 4
 
 
 def test_typing_the_models_own_caption_is_no_edit(visitor):
