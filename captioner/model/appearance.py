@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-RESEMBLES = 0.25  # the cosine above which two pictures probably show one kind of thing
+RESEMBLES = 0.235  # the cosine above which two pictures probably show one kind of thing
 
 _COMMON_DIRECTIONS = 64
 _DAMPING = 0.8  # of those, in which ordinary photos differ most, and which hide what is particular to one

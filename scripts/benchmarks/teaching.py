@@ -30,7 +30,7 @@ class _Trial(NamedTuple):
     strays: float
 
 
-def measure(data: Path, device: torch.device, trials: int = 4, name: str = "default") -> list[Comparison | Figure]:
+def measure(data: Path, device: torch.device, trials: int = 8, name: str = "default") -> list[Comparison | Figure]:
     photos = sets.photo_sets(data)
     kinds = defaultdict(list)
     for example in photos["objects"]:
