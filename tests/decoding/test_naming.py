@@ -24,7 +24,7 @@ NAMES = {
 
 @pytest.fixture
 def seeing(tiny_model, monkeypatch):
-    def seeing(noun, phrase=None, probability=0.9, like=("box",)):
+    def seeing(noun, phrase=None, probability=0.9, like=("box",), enough_said=0):
         model = load_model(tiny_model)
         model = replace(model, config=model.config.model_copy(update={"guidance": Guidance(naming=20)}))
         captioner = Captioner([model], torch.device("cpu"))
@@ -32,6 +32,7 @@ def seeing(tiny_model, monkeypatch):
         sighting = Sighting(Name(noun, phrase or noun, (), like), probability)
         monkeypatch.setattr(Describer, "_sightings", lambda _, grids: [[sighting] * grid.equal(red) for grid in grids])
         monkeypatch.setattr("captioner.decoding.naming._SAID_ANYWAY", 2)
+        monkeypatch.setattr("captioner.decoding.naming._ENOUGH_SAID", enough_said)
         return captioner
 
     return seeing
@@ -65,7 +66,7 @@ def test_a_name_gets_its_own_article(seeing):
 
 @torch.no_grad()
 def test_each_step_is_still_a_distribution(seeing):
-    model = seeing("sunglasses", "pair of sunglasses")
+    model = seeing("sunglasses", "pair of sunglasses", enough_said=0.15)
     [(_, _, seen)] = model._remember([model.encode(RED)])
     step, state = model._describer.start(seen)
     for token in [START, *model._describer.vocabulary_for(seen.subjects[0]).encode("a pair of sunglasses on a box")]:
@@ -78,6 +79,13 @@ def test_an_unsure_name_is_not_said_and_other_photos_are_left_alone(seeing, tiny
     assert seeing("teapot", probability=0.4).caption(RED).text == plain.caption(RED).text
     texts = [caption.text for caption in seeing("teapot").caption_many([BLUE, RED, BLUE])]
     assert texts == [plain.caption(BLUE).text, "a red teapot on black", plain.caption(BLUE).text]
+
+
+def test_a_caption_may_end_after_the_whole_name(seeing):
+    model = seeing("sunglasses", "pair of sunglasses", enough_said=0.9)
+    best = model.caption(RED)
+    assert best.text == "a red pair of sunglasses"
+    assert model.score(RED, best.text) == pytest.approx(best.logprob, abs=1e-4)
 
 
 def test_a_name_can_be_banned_or_typed(seeing):
