@@ -14,8 +14,8 @@ MAX_BYTES = 400_000
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--photo", default="cat.jpg", help="one of the example photos")
-    parser.add_argument("--word", type=int, default=1, help="the word to pick, counting from 0")
+    parser.add_argument("--photo", default="coffee.jpg", help="one of the example photos")
+    parser.add_argument("--word", type=int, default=3, help="the word to pick, counting from 0")
     parser.add_argument("--output", type=Path, default=PICTURE)
     arguments = parser.parse_args()
     picture = Image.open(io.BytesIO(_why_tab(arguments.photo, arguments.word)))
