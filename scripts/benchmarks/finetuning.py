@@ -14,10 +14,10 @@ from captioner.data.loading import load_dataset
 from captioner.metrics import evaluate
 from captioner.model.folder import load_model
 from captioner.training.recipe_files import load_recipe
+from captioner.training.sources import photo_of
 from captioner.training.train import train
 from scripts.benchmarks.photo_sets import photo_sets
 from scripts.benchmarks.timing import Comparison, Figure, run_process
-from scripts.cached import cached_images
 
 
 def measure_time(data: Path, device: torch.device) -> list[Comparison | Figure]:
@@ -47,7 +47,7 @@ def measure_gain(data: Path, device: torch.device) -> list[Comparison | Figure]:
         for name, (recipe, *overrides) in recipes.items():
             model = train(load_recipe(recipe, [*shared, *overrides, f"output={scratch}/{recipe}"]))
             models[name] = Captioner.load(model, str(device))
-    images = cached_images("default", dev, device)
+    images = list(map(photo_of, dev))
     captions = {name: [caption.text for caption in model.caption_many(images)] for name, model in models.items()}
     return [
         Figure(
