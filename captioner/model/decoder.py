@@ -31,7 +31,7 @@ class Decoder(AttentionLSTM):
         self.adapter.calibrate(features)
 
     def remember(self, features: Tensor) -> Memory:
-        """[B, N, C] -> what every step looks at"""
-        values, summary = self.adapter(features)
+        """[B, N, C] -> what every step looks at. Channels past its own are those of a teacher's further encoders."""
+        values, summary = self.adapter(features[..., : len(self.feature_mean)])
         word_logits = self.word_predictor(summary, self.embedding.weight) if self.word_predictor else None
         return Memory(values, self.attention.keys(values), summary, word_logits)

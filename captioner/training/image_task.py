@@ -10,7 +10,7 @@ from captioner.model.config import ConfidenceScale
 from captioner.model.encoder import Encoder, named_weights
 from captioner.model.folder import Model, load_model, save_model
 from captioner.model.frozen import encoder_key
-from captioner.runtime.errors import ModelError
+from captioner.runtime.errors import ModelError, RecipeError
 from captioner.training.card import data_table, model_card
 from captioner.training.checkpoint import Progress, Validated
 from captioner.training.finetuning import review
@@ -62,8 +62,21 @@ class Captioning(Task[Model]):
 
     def teacher(self, source: str | Path, student: Model) -> Model | None:
         teacher = load_model(source)
-        keys = [[encoder_key(config, model.tuned) for config in model.config.encoders] for model in (teacher, student)]
-        return teacher if keys[0] == keys[1] else None
+        return teacher if _sees_all_of(teacher, student) else None
+
+    def taught_source(self, stage: AnyStage, student: Model, teachers: list[Model], splits: Splits) -> Source | None:
+        """The student's encoders, and then those that only its teachers have."""
+        widest = max([student, *teachers], key=lambda model: model.config.channels)
+        if widest is student:
+            return None
+        if stage.tune_encoder or not all(_sees_all_of(widest, teacher) for teacher in teachers):
+            raise RecipeError(
+                f"stages.{stage.name}.teachers: their further encoders must be the same ones, and none can be tuned."
+            )
+        encoders = (student.config.encoder, *widest.config.further_encoders)
+        source = CachedFeatures.of(encoders, student.tuned, self.ranks.device, self.recipe.data.int8)
+        extract_features(splits, source, self.recipe.data.views, self.ranks)
+        return source
 
     def writer(self, model: Model, beam: int) -> Writer:
         return caption_writer(model, beam, self.ranks.device)
@@ -89,3 +102,9 @@ class Captioning(Task[Model]):
         with suppress(ModelError):
             base, tuned = load_model(self.recipe.start_from or ""), load_model(finished)
             review(base, tuned, splits.val + splits.train, self.recipe.data.int8)
+
+
+def _sees_all_of(model: Model, other: Model) -> bool:
+    """Whether its features begin with the other's."""
+    own, others = ([encoder_key(config, one.tuned) for config in one.config.encoders] for one in (model, other))
+    return own[: len(others)] == others

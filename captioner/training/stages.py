@@ -3,7 +3,6 @@
 from typing import Any
 
 from captioner.data.dataset import Example
-from captioner.model.attention_lstm import AttentionLSTM
 from captioner.model.encoder import Encoder, build_encoder
 from captioner.model.features import FeatureCache
 from captioner.model.folder import Model
@@ -17,7 +16,7 @@ from captioner.training.matching import Matching, with_matcher
 from captioner.training.objective import Objective
 from captioner.training.policy_gradient import PolicyGradient
 from captioner.training.preparation import Splits, sample_features, spread
-from captioner.training.recipe import AnyStage, MatchingStage, PolicyGradientStage
+from captioner.training.recipe import AnyStage, CrossEntropyStage, MatchingStage, PolicyGradientStage
 from captioner.training.rewards import build_image_reward, build_reward, is_learned
 from captioner.training.sources import PooledFeatures, Source, as_source
 
@@ -35,6 +34,9 @@ def build_loop(
     if model.decoder.config.word_predictor and not stage.word_loss:
         stage = stage.model_copy(update={"word_loss": _WORD_UPKEEP})
     source = training_source = as_source(cache or run.task.source(stage, model, splits))
+    teachers = [_teacher(run, name, model) for name in stage.teachers] if isinstance(stage, CrossEntropyStage) else []
+    if teachers:
+        training_source = run.task.taught_source(stage, model, teachers, splits) or source
     if isinstance(stage, MatchingStage):
         training_source = PooledFeatures(source)
         model = with_matcher(
@@ -42,12 +44,14 @@ def build_loop(
         )
     device = run.ranks.device
     fitted_to(model.parts(), device)
-    objective = _objective(run, stage, model, examples, source).to(device)
+    objective = _objective(run, stage, model, examples, source, teachers).to(device)
     train = BatchReader(examples, model, training_source, device.type == "cuda", splits.mix(examples))
     return StageLoop(run, stage, model, objective, train, BatchReader(splits.val, model, source, device.type == "cuda"))
 
 
-def _objective(run: Run, stage: AnyStage, model: Model, examples: list[Example], source: Source) -> Objective:
+def _objective(
+    run: Run, stage: AnyStage, model: Model, examples: list[Example], source: Source, teachers: list[AnyModel]
+) -> Objective:
     if isinstance(stage, MatchingStage):
         return Matching(model, stage, examples)
     encoder = _learning_encoder(stage, model)
@@ -56,7 +60,8 @@ def _objective(run: Run, stage: AnyStage, model: Model, examples: list[Example],
         adversary = _adversary(run, stage, model, examples, source) if any(map(is_learned, stage.reward)) else None
         image_reward = build_image_reward(stage.reward, examples, model, adversary.reward if adversary else None)
         return PolicyGradient(model, stage, reward, encoder, image_reward, adversary)
-    return CrossEntropy(model.decoder, stage, encoder, [_teacher(run, name, model) for name in stage.teachers])
+    decoders = [fitted_to(teacher.decoder, run.ranks.device) for teacher in teachers]
+    return CrossEntropy(model.decoder, stage, encoder, decoders)
 
 
 def _adversary(
@@ -80,8 +85,8 @@ def _learning_encoder(stage: AnyStage, model: Model) -> Encoder | None:
     return encoder
 
 
-def _teacher(run: Run, name: str, student: AnyModel) -> AttentionLSTM:
+def _teacher(run: Run, name: str, student: AnyModel) -> AnyModel:
     teacher = run.task.teacher(run.folder.stage_model(name) if run.progress.best(name) else name, student)
     if not teacher or teacher.vocabulary.tokens != student.vocabulary.tokens:
         raise RecipeError(f"teachers: {name} must have the vocabulary and the encoder of the model that it teaches.")
-    return fitted_to(teacher.decoder, run.ranks.device)
+    return teacher

@@ -40,7 +40,13 @@ class Task(ABC, Generic[Trained]):
 
     @abstractmethod
     def teacher(self, source: str | Path, student: Trained) -> Trained | None:
-        """None if it can't read the student's inputs."""
+        """None if its inputs don't begin with the student's."""
+
+    def taught_source(
+        self, stage: AnyStage, student: Trained, teachers: list[Trained], splits: Splits
+    ) -> Source | None:
+        """What the student and its teachers read together, if the student's own source won't do."""
+        return None
 
     @abstractmethod
     def writer(self, model: Trained, beam: int) -> Writer:

@@ -95,6 +95,20 @@ def test_a_further_encoders_channels_follow_the_firsts_in_training_and_in_use(ru
     assert history(folder)[-1]["scores"]["loss"] == pytest.approx(loss, abs=2e-3)
 
 
+def test_a_teacher_may_have_an_encoder_that_its_student_lacks(run, toy_encoder):
+    def teacher(size, epochs):
+        further = {"name": "test_resnet", "weights": str(toy_encoder), "image_size": size}
+        return str(run({"epochs": epochs}, name=str(size), further_encoders=[further], **rarely) / "model")
+
+    rarely = {"validation": {"every": 99}}
+    good, other = teacher(96, 20), teacher(80, 1)
+    student = run({"epochs": 20, "distillation": 1, "teachers": [good]}, **rarely)
+    assert not load_model(student).config.further_encoders
+    assert history(student)[-1]["scores"]["loss"] < 0.8
+    with pytest.raises(RecipeError, match="further encoders must be the same ones"):
+        run({"epochs": 1, "teachers": [good, other]}, name="two")
+
+
 def test_a_share_of_the_images_is_trained_on_in_int8(run_with, trained_on):
     config = load_model(run_with({"epochs": 1}, int8=0.5)).config.encoder
     pixels = [load_pixels(example.path, config.image_size) for example, _ in trained_on]
