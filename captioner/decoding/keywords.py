@@ -8,7 +8,8 @@ from torch import Tensor
 from captioner.decoding.guidance import WordFacts
 from captioner.model.classes import Sighting
 
-LIKELY_CLASS = 0.4
+LIKELY_CLASS, _SURE_CLASS = 0.4, 0.8
+_FAMILIAR = 0.8  # of the photo's captions would name one and the same thing
 _LIKELY_WORD = 0.2  # of the photo's captions would hold it. Few things are in all, since people choose their words.
 _WORD_WEIGHT = 2  # so this makes a word's probability comparable to a class's
 _COMPOUND_SHARE = 0.5  # of its last word's probability, which its first must have
@@ -28,6 +29,8 @@ class Keywords:
         """For each image, up to `count`, the surest first."""
         found = [{name.noun: probability for name, probability in own} for own in sightings]
         if word_logits is not None:
+            familiarities = self._facts.familiarity(word_logits.float().sigmoid()).tolist()
+            found = list(map(_sure_enough, found, familiarities))
             likelihoods = self._likelihoods(word_logits, neutral).cpu()
             for image, place in (likelihoods >= _LIKELY_WORD).nonzero().tolist():
                 thing = self._things[place]
@@ -42,6 +45,12 @@ class Keywords:
         people.reword(scores, guesses)
         first, last = (scores[:, 0, words].exp() for words in (self._first, self._last))
         return torch.minimum(first, last) * (first >= _COMPOUND_SHARE * last)
+
+
+def _sure_enough(classes: dict[str, float], familiarity: float) -> dict[str, float]:
+    """In a scene that the decoder knows, the CNN's best class is often only nearly right: a gull is an "albatross"."""
+    needed = LIKELY_CLASS + (_SURE_CLASS - LIKELY_CLASS) * min(1, familiarity / _FAMILIAR)
+    return {noun: probability for noun, probability in classes.items() if probability >= needed}
 
 
 def _distinct(ranked: list[str]) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ import torch
 from captioner import Captioner
 from captioner.data.vocabulary import START
 from captioner.decoding.describing import Describer
+from captioner.decoding.guidance import WordFacts
 from captioner.decoding.naming import choose_subject
 from captioner.model.classes import Name, Sighting, _table
 from captioner.model.config import Guidance
@@ -100,6 +101,16 @@ def test_keywords_hold_the_name(seeing):
     model = seeing("sunglasses", "pair of sunglasses")
     assert "sunglasses" in model.caption(RED, keywords=5).keywords
     assert model.caption(RED).keywords == () and len(model.caption(RED, keywords=1).keywords) == 1
+
+
+@pytest.mark.parametrize(
+    ("probability", "familiarity", "is_keyword"), [(0.5, 0, True), (0.5, 1, False), (0.9, 1, True)]
+)
+def test_a_class_must_be_surer_to_be_a_keyword_of_a_familiar_scene(
+    seeing, monkeypatch, probability, familiarity, is_keyword
+):
+    monkeypatch.setattr(WordFacts, "familiarity", lambda _, expected: torch.full([len(expected)], familiarity))
+    assert ("teapot" in seeing("teapot", probability=probability).caption(RED, keywords=9).keywords) == is_keyword
 
 
 def test_the_table_has_every_class_and_pools_those_that_share_a_name():
