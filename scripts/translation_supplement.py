@@ -64,6 +64,7 @@ def covering(captions: Sequence[list[str]], wanted: Counter[str], count: int) ->
 def translated_captions(multi30k: Path, coco: Path, flickr8k: Path) -> list[Row]:
     import torch
 
+    from captioner.model.speed import cpu_has_bf16
     from scripts.t5 import T5
 
     own, further = (
@@ -78,7 +79,8 @@ def translated_captions(multi30k: Path, coco: Path, flickr8k: Path) -> list[Row]
         if len(words) in _WORDS and all(uses[word] >= _IN_A_VOCABULARY for word in words)
     ]
     chosen = covering(plain, wanted_uses(own + further, known), _CAPTIONS)
-    lines, t5 = [as_sentence(detokenize(words)) for words in chosen], T5(torch.bfloat16)
+    lines = [as_sentence(detokenize(words)) for words in chosen]
+    t5 = T5(torch.bfloat16 if cpu_has_bf16() else torch.float32)
     return list(zip(lines, t5.translate(lines, "de"), t5.translate(lines, "fr"), strict=True))
 
 
