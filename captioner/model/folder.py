@@ -29,19 +29,19 @@ from captioner.model.checksums import (
 )
 from captioner.model.config import FORMAT_VERSION, ModelConfig, TextConfig
 from captioner.model.decoder import Decoder
+from captioner.model.finding import BUNDLED_FOLDER as BUNDLED_FOLDER  # released here
+from captioner.model.finding import BUNDLED_NAMES, CONFIG_FILE, local_model
 from captioner.model.hub import HUB_ID, hub_folder
 from captioner.model.lexicon import Lexicon
 from captioner.model.matcher import Matcher
 from captioner.model.weights import Bits, check_fit, fill, own_weights, pack, shapes_only, unpack
 from captioner.runtime.errors import ModelError
-from captioner.runtime.files import atomic_folder, whole_folder
+from captioner.runtime.files import atomic_folder
 from captioner.runtime.settings import explain
 
-BUNDLED_FOLDER = Path(__file__).parent.parent / "pretrained"
-BUNDLED_NAMES = ("default", "cross-entropy")
 REFRESH_VARIABLE = "CAPTIONER_REFRESH"
 
-CONFIG_FILE, CARD_FILE = "config.json", "README.md"
+CARD_FILE = "README.md"
 _NEEDED_FILES = (CONFIG_FILE, CHECKSUMS_FILE, *CHECKED_FILES)
 MODEL_FILES = (*_NEEDED_FILES, CARD_FILE)  # anything else in a model's folder is its user's
 _TUNED = "encoder."
@@ -119,12 +119,9 @@ def check_source(name: str | Path, fields: dict[str, Any], wanted: str) -> None:
 
 
 def find_model(source: str | Path, bundled: Sequence[str] = BUNDLED_NAMES) -> Path:
-    if source in bundled:
-        return BUNDLED_FOLDER / source
+    if found := local_model(source, bundled):
+        return found
     folder = Path(source).expanduser()
-    for candidate in map(whole_folder, (folder, folder / "model")):  # the second is a training run's
-        if (candidate / CONFIG_FILE).is_file():
-            return candidate
     if folder.exists():
         raise ModelError(f"{folder} is no model folder: it has no config.json. Give a run's `model` folder.")
     remedy = f"Give a model folder, a Hub id, or one of: {', '.join(bundled)}." if bundled else "Give a model folder."

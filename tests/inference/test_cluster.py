@@ -186,8 +186,8 @@ def test_other_weights_under_one_name_give_no_row(client, on_cluster, tmp_path, 
     (other / "model.safetensors").write_bytes(b"other weights")
     make_photos(tmp_path / "photos", 40)
     with (
-        on_workers(client, "model_folder", {str(stand_in): other}.get, count=2 if here else 1),
-        mock.patch.object(coordinator, "model_folder", job.model_folder if here else lambda _: None),
+        on_workers(client, "local_model", {str(stand_in): other}.get, count=2 if here else 1),
+        mock.patch.object(coordinator, "local_model", job.local_model if here else lambda _: None),
     ):
         result = on_cluster(tmp_path / "photos", "--model", stand_in, "--batch-size", 1)
     assert (result.status, "has other weights" in result.err) == (2, True)
@@ -263,12 +263,10 @@ def test_the_missing_extra_is_named(tmp_path):
     assert (result.status, ".[cluster]" in result.err, (tmp_path / "out.csv").exists()) == (2, True, False)
 
 
-def test_models_are_found_where_one_process_finds_them(toy_run, tiny_model):
-    from captioner.model.folder import BUNDLED_NAMES, find_model
-
-    for name in [*BUNDLED_NAMES, str(toy_run), str(tiny_model)]:
-        assert job.model_folder(name) == find_model(name)
-    assert [job.portable_name(name) for name in ("default", "owner/name")] == ["default", "owner/name"]
+def test_a_worker_is_told_a_folders_whole_path_but_only_a_bundled_models_name(toy_run, monkeypatch):
+    monkeypatch.chdir(toy_run.parent)
+    names = [job.portable_name(name) for name in ("default", "owner/name", toy_run.name)]
+    assert names == ["default", "owner/name", str(toy_run / "model")]
 
 
 def test_each_card_is_a_device_unless_one_is_named():

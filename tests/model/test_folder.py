@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from captioner.data.vocabulary import learn_pieces
-from captioner.model.folder import Model, load_model, save_model
+from captioner.model.folder import BUNDLED_FOLDER, Model, find_model, load_model, save_model
 from captioner.model.lexicon import Lexicon
 from captioner.runtime.errors import ModelError
 from tests.toy import random_model
@@ -40,6 +40,16 @@ def test_a_damaged_folder_is_named(folder, name, damage):
         (folder / name).unlink()
     with pytest.raises(ModelError, match=r"model (is damaged|is no model folder)"):
         load_model(folder)
+
+
+@pytest.mark.parametrize(("name", "is_hidden"), [("default", True), ("cross-entropy", True), ("translator", False)])
+def test_a_new_bundled_name_hides_no_model_of_the_users(folder, monkeypatch, name, is_hidden):
+    monkeypatch.chdir(folder.parent)
+    (folder.parent / name).mkdir()
+    assert find_model(name, [name]) == BUNDLED_FOLDER / name
+    folder.rename(folder.parent / name / "model")
+    expected = BUNDLED_FOLDER / name if is_hidden else folder.parent / name / "model"
+    assert find_model(name, [name]).resolve() == expected
 
 
 def test_a_newer_format_is_refused(folder):

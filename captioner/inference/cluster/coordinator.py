@@ -22,10 +22,10 @@ from captioner.inference.cluster.job import (
     Job,
     Parcel,
     SharedFile,
-    model_folder,
     models_digest,
 )
 from captioner.inference.results import Caption
+from captioner.model.finding import local_model
 from captioner.runtime.errors import CaptionerError, ImageError
 from captioner.runtime.prefetch import batched
 from captioner.runtime.progress import say
@@ -50,7 +50,7 @@ class _Batch:
 class Coordinator:
     def __init__(self, client: Client, job: Job, batch_size: int) -> None:
         self._client, self._job, self._batch_size = client, job, batch_size
-        own = [folder for folder in map(model_folder, job.models) if folder]
+        own = [folder for folder in map(local_model, job.models) if folder]
         self._own_models = models_digest(own) if len(own) == len(job.models) else None
         self._first: Answer | None = None
         self._threads, self._next_look = 0, 0.0

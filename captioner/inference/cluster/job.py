@@ -14,12 +14,10 @@ from PIL import Image
 import captioner
 from captioner.inference.results import Caption
 from captioner.model.checksums import CHECKED_FILES
+from captioner.model.finding import BUNDLED_FOLDER, CONFIG_FILE, local_model
 from captioner.runtime.errors import CaptionerError, ImageError
-from captioner.runtime.files import whole_folder
 
 _PACKAGE = Path(captioner.__file__).parent
-_BUNDLED = _PACKAGE / "pretrained"
-_CONFIG_FILE = "config.json"
 
 
 class ClusterError(CaptionerError):
@@ -60,24 +58,16 @@ class Answer(NamedTuple):
     results: list[Caption | ImageError | None]  # None where the worker doesn't see the file that the command saw
 
 
-def model_folder(name: str) -> Path | None:
-    """What `find_model` finds without the Hub, and without importing torch."""
-    bundled = {folder.name: folder for folder in _BUNDLED.iterdir()}
-    folder = bundled.get(name) or Path(name).expanduser()
-    candidates = map(whole_folder, (folder, folder / "model"))
-    return next((candidate for candidate in candidates if (candidate / _CONFIG_FILE).is_file()), None)
-
-
 def portable_name(name: str) -> str:
     """A worker has its own working folder, and its own copy of the bundled models."""
-    folder = model_folder(name)
+    folder = local_model(name)
     if folder is None:
         return name
-    return folder.name if folder.parent == _BUNDLED else str(folder.absolute())
+    return folder.name if folder.parent == BUNDLED_FOLDER else str(folder.absolute())
 
 
 def models_digest(folders: Iterable[Path]) -> str:
-    files = (folder / name for folder in folders for name in (_CONFIG_FILE, *CHECKED_FILES))
+    files = (folder / name for folder in folders for name in (CONFIG_FILE, *CHECKED_FILES))
     return _digest(file for file in files if file.exists())
 
 

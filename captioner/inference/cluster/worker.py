@@ -16,9 +16,9 @@ from captioner.inference.cluster.job import (
     Job,
     Parcel,
     SharedFile,
-    model_folder,
     models_digest,
 )
+from captioner.model.finding import local_model
 from captioner.runtime.errors import CaptionerError
 from captioner.runtime.memory import keep_freed_memory
 
@@ -72,7 +72,7 @@ def _image_in(parcel: Parcel) -> Any:
 @functools.lru_cache(maxsize=16)
 def _find(models: tuple[str, ...], run: str) -> tuple[tuple[Path, ...], str]:
     """The models' folders and digest. Each `run` looks again, since a folder may have been trained anew."""
-    folders = tuple(model_folder(name) or _from_the_hub(name) for name in models)
+    folders = tuple(local_model(name) or _from_the_hub(name) for name in models)
     return folders, models_digest(folders)
 
 
