@@ -42,6 +42,9 @@ class Guide(Protocol):
     def judge(self, tokens: Tensor) -> Tensor | None:
         """Ended captions [B, K, T] -> what is added to their scores [B, K]"""
 
+    def to_beat(self, tokens: Tensor, ranks: Tensor, images: Tensor) -> Tensor:
+        """Ended captions [b, K, T] and their scores [b, K], best first -> the score [b] that another must pass."""
+
 
 @torch.no_grad()
 def beam_search(
@@ -82,7 +85,7 @@ def beam_search(
         history, totals, state = _extend(history, survivors), survivors.totals, state.select(survivors.parents)
         if watch or time_to_look(position, device):  # a watcher must see no step that a CPU would skip
             mildest = max(length_divisor(position + 1, length_penalty), length_divisor(steps - 1, length_penalty))
-            running = (scores.amax(1) / mildest > finished.ranks[images, -1]).nonzero().squeeze(1)
+            running = (scores.amax(1) / mildest > finished.to_beat(images, guide)).nonzero().squeeze(1)
             if len(running) == 0:
                 break
             if len(running) < len(images):
@@ -105,6 +108,10 @@ class _Finished:
         self.ranks[images], best = torch.cat([self.ranks[images], ranks], dim=1).topk(top)
         self.totals[images] = torch.cat([self.totals[images], totals], dim=1).gather(1, best)
         self.tokens[images] = torch.cat([self.tokens[images], tokens], dim=1).take_along_dim(best[..., None], dim=1)
+
+    def to_beat(self, images: Tensor, guide: Guide | None) -> Tensor:
+        ranks = self.ranks[images]
+        return guide.to_beat(self.tokens[images], ranks, images) if guide else ranks[:, -1]
 
     def best(self, top: int, judged: Tensor | None) -> Decoded:
         ranks = self.ranks if judged is None else self.ranks + judged

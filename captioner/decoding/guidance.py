@@ -145,3 +145,6 @@ class PictureGuide:
             return None
         readable = tokens if self.subjects is None else self.subjects.as_fed(tokens, len(self.facts.usual))
         return self.channel * SHARPNESS * matcher(readable, self.features)
+
+    def to_beat(self, tokens: Tensor, ranks: Tensor, images: Tensor) -> Tensor:
+        return ranks[:, -1]  # the matcher may prefer any of them

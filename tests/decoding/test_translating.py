@@ -5,7 +5,7 @@ import torch
 
 from captioner.data.vocabulary import END, PAD, SPECIAL_TOKENS, START, Vocabulary
 from captioner.decoding.options import DecodeOptions
-from captioner.decoding.translating import translate_batch
+from captioner.decoding.translating import SourceGuide, translate_batch
 from captioner.model.config import TextConfig
 from captioner.model.text_decoders import source_batch
 from captioner.model.text_model import TextModel
@@ -57,3 +57,12 @@ def test_the_translation_with_a_blank_for_each_name_wins():
     model, options = random_translator(0, ("a", "□")), DecodeOptions(beam=32, max_length=4)
     tokens = translate_batch([model], source_batch(LINES, [0] * 3), options, 0).tokens[:, 0]
     assert (tokens == 5).sum(1).tolist() == [line.count(5) for line in LINES]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_leaving_the_search_early_changes_no_translation(seed, monkeypatch):
+    model, options = random_translator(seed, ("a", "□", "b")), DecodeOptions(beam=3, length_penalty=1)
+    lines = source_batch([*LINES, [4, 6], [6, 6, 4]], [0] * 5)
+    early = translate_batch([model], lines, options, 0.1).tokens
+    monkeypatch.setattr(SourceGuide, "to_beat", lambda self, tokens, ranks, images: ranks[:, -1])
+    assert early.tolist() == translate_batch([model], lines, options, 0.1).tokens.tolist()
