@@ -9,3 +9,4 @@ stages:
     rate: 1e-4
     epsilon: 1e-4
     reward: discriminator
+    likelihood: 0.1  # without it, the policy fools the young discriminator by repeating a word, and never recovers

@@ -23,5 +23,5 @@ stages:
   - {<<: *updates, name: more-cross-entropy, weight_decay: 0.15, label_smoothing: 0.1, word_loss: 0.5}
   - {name: matching, objective: matching, start_from: cross-entropy, schedule: cosine, warmup: 0.05, weight_decay: 0.1}
   - {<<: *method, name: cider-and-matcher, start_from: matching, reward: {cider: 1, matcher: 1}}
-  - {<<: *method, name: adversarial, start_from: matching, reward: discriminator}
+  - {<<: *method, name: adversarial, start_from: matching, reward: discriminator, likelihood: 0.1}
   - {<<: *method, name: cider-and-adversarial, start_from: matching, reward: {cider: 1, discriminator: 1}}
