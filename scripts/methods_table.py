@@ -78,7 +78,7 @@ def _table(evaluation: Evaluation, progress: Progress) -> str:
 
 def _plot(progress: Progress) -> Figure:
     """Each method's curve starts at the cross-entropy epoch that it started from."""
-    figure = Figure(figsize=(10, 4), layout="constrained")
+    figure = Figure(figsize=(11, 4), layout="constrained")
     start = progress.best(FIRST_STAGE)
     assert start
     measures = {"CIDEr": "CIDEr", "distinct": "Share of distinct captions"}
@@ -91,7 +91,7 @@ def _plot(progress: Progress) -> Figure:
             axes.plot(*zip(*points, strict=True), marker=".", label=stage)
         axes.set(xlabel="Updates", title=f"{title} on validation")
         axes.grid(alpha=0.3)
-    figure.axes[0].legend()
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center")
     return figure
 
 
