@@ -58,13 +58,18 @@ def _read(path: Path, extending: tuple[Path, ...]) -> dict[str, Any]:
 
 
 def _merge(base: Any, changes: Any) -> Any:
-    """Mappings merge by key, and stages by name. A reward is replaced, not added to."""
+    """Mappings merge by key, and stages by name. A reward is replaced, not added to, and null takes a key away."""
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
     merged = base | {key: value if key == "reward" else _merge(base.get(key), value) for key, value in changes.items()}
     if _are_stages(base.get("stages")) and _are_stages(changes.get("stages")):
         merged["stages"] = list(_merge(_by_name(base["stages"]), _by_name(changes["stages"])).values())
-    return merged
+    return {key: value for key, value in merged.items() if not _unsets(base, key, value)}
+
+
+def _unsets(node: Any, key: str | int, value: Any) -> bool:
+    """Null for a key that wasn't set stays, so that a misspelt one is still refused."""
+    return value is None and isinstance(node, dict) and node.get(key) is not None
 
 
 def _by_name(stages: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -94,9 +99,14 @@ def _override(fields: dict[str, Any], override: str) -> None:
             node[slot] = {}
         node = node[slot]
     try:  # plain values stay text for the recipe to convert, so that a folder can be called `007` or `no`
-        node[_slot(node, last, key)] = parse_yaml(text) if text.startswith(("[", "{")) or text == "null" else text
+        value = parse_yaml(text) if text.startswith(("[", "{")) or text == "null" else text
     except ValueError as error:
         raise RecipeError(f"The value of {key} isn't valid YAML: {error}") from None
+    slot = _slot(node, last, key)
+    if _unsets(node, slot, value):
+        del node[slot]
+    else:
+        node[slot] = value
 
 
 def _slot(node: Any, part: str, key: str) -> str | int:
