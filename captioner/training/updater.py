@@ -112,9 +112,10 @@ class Updater:
     def _pass(self, batch: Batch, clock: Clock, weight: int, last: bool) -> tuple[list[str], Tensor]:
         """Add one batch's gradient. Returns the logged names, and their sums and counts [names, 2]."""
         device = self.ranks.device
+        batch = batch.to(device)  # before autocast, which in bf16 refuses to join float16 features
         with nullcontext() if last or self.ranks.count == 1 else self._module.no_sync():
             with torch.autocast(device.type, self.dtype) if self.dtype else nullcontext():
-                loss = self._module(batch.to(device), clock)
+                loss = self._module(batch, clock)
             self.scaler.scale(loss.total * weight).backward()
         logged: Totals = {"loss": (loss.total, loss.size), **loss.logged}
         numbers = [

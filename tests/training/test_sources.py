@@ -95,6 +95,22 @@ def test_a_further_encoders_channels_follow_the_firsts_in_training_and_in_use(ru
     assert history(folder)[-1]["scores"]["loss"] == pytest.approx(loss, abs=2e-3)
 
 
+def test_joined_features_train_in_bf16_in_every_kind_of_stage(run, toy_encoder):
+    further = {"name": "test_resnet", "weights": str(toy_encoder), "image_size": 96}
+    stages = [
+        {"epochs": 1},
+        {"name": "taught", "epochs": 1, "teachers": ["cross-entropy"]},
+        {"objective": "matching", "epochs": 1, "not_photos": 1},
+        # A small rate, since the two precisions draw different samples.
+        {"objective": "policy-gradient", "epochs": 1, "rate": 1e-5, "reward": {"cider": 1, "matcher": 1}},
+    ]
+    exact, mixed = (
+        [row["scores"]["loss"] for row in history(run(*stages, name=kind, precision=kind, further_encoders=[further]))]
+        for kind in ("fp32", "bf16")
+    )
+    assert len(mixed) == len(stages) and mixed == pytest.approx(exact, rel=0.01)
+
+
 def test_a_teacher_may_have_an_encoder_that_its_student_lacks(run, toy_encoder):
     def teacher(size, epochs):
         further = {"name": "test_resnet", "weights": str(toy_encoder), "image_size": size}
