@@ -35,6 +35,7 @@ def main(
         "start": lambda: folders.measure_start(data, rounds, chosen),
         "folders": lambda: folders.measure(data, rounds, chosen),
         "limits": lambda: folders.measure_limits(data, rounds, chosen),
+        "large": lambda: folders.measure_large(data, rounds, chosen),
         "growth": lambda: folders.measure_growth(data, chosen),
     }
     if data:

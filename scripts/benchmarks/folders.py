@@ -68,6 +68,17 @@ def measure_start(data: Path | None, rounds: int, device: torch.device) -> list[
         return [compare(name, ours, theirs, against=_RELEASE, items=1, rounds=rounds)]
 
 
+def measure_large(data: Path | None, rounds: int, device: torch.device) -> list[Comparison | Figure]:
+    photos, model = _photos(data), ["--model", "large"]
+    for options in ([], model):
+        run_process([*_caption(photos[0], device), *options])  # warm the caches
+    with tempfile.TemporaryDirectory() as scratch:
+        command = _caption(_fill(Path(scratch, "usual"), photos, _PHOTOS), device)
+        large, default = partial(run_process, [*command, *model]), partial(run_process, command)
+        name = f"A folder of {_PHOTOS:,} COCO-sized JPEGs with `large`, whole process"
+        return [compare(name, large, default, against="`default`", items=_PHOTOS, rounds=rounds)]
+
+
 def measure_growth(data: Path | None, device: torch.device) -> list[Comparison | Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         folders = [_fill(Path(scratch, str(count)), _photos(data), count) for count in (_PHOTOS, 10 * _PHOTOS)]
