@@ -1,4 +1,4 @@
-"""The models inside the package. They need the default encoder, so they skip where it can't be had."""
+"""The models inside the package. They need their encoders, so they skip where those can't be had."""
 
 import pytest
 from PIL import Image
@@ -10,14 +10,14 @@ from captioner.model.folder import BUNDLED_FOLDER, load_model
 PHOTOS = {photo.stem: photo for photo in example_photos()}
 
 
-@pytest.fixture(scope="module")
-def default():
+@pytest.fixture(scope="module", params=["default", "large"])
+def model(request):
     try:
-        return Captioner.load()
+        return Captioner.load(request.param)
     except CaptionerError as error:
         if "can't be downloaded" not in str(error):
             raise
-        pytest.skip("needs the default encoder")
+        pytest.skip(f"needs the encoders of {request.param}")
 
 
 def test_all_fit_in_55_megabytes():
@@ -29,13 +29,19 @@ def test_the_default_and_its_first_stage_can_form_an_ensemble():
     assert first.vocabulary.tokens == second.vocabulary.tokens and first.config.encoder == second.config.encoder
 
 
-def test_the_default_model_names_what_is_in_the_examples(default):
-    assert "cat" in default.caption(PHOTOS["cat"]).words
-    assert {"cup", "coffee"} & set(default.caption(PHOTOS["coffee"]).words)
-    assert "man" in default.caption(PHOTOS["photographer"]).words
+def test_large_can_teach_the_default_and_join_it_in_an_ensemble():
+    student, teacher = map(load_model, ("default", "large"))
+    assert student.vocabulary.tokens == teacher.vocabulary.tokens and student.config.encoder == teacher.config.encoder
+
+
+def test_it_names_what_is_in_the_examples(model):
+    assert "cat" in model.caption(PHOTOS["cat"]).words
+    assert {"cup", "coffee"} & set(model.caption(PHOTOS["coffee"]).words)
+    assert "man" in model.caption(PHOTOS["photographer"]).words
 
 
 @pytest.mark.parametrize("colour", ["white", "black", "skyblue"])
-def test_it_doubts_a_blank_picture_but_not_the_cat(default, colour):
-    assert default.caption(Image.new("RGB", (640, 480), colour)).doubtful
-    assert not default.caption(PHOTOS["cat"]).doubtful
+@pytest.mark.parametrize(("model", "photo"), [("default", "cat"), ("large", "coffee")], indirect=["model"])
+def test_it_doubts_a_blank_picture_but_not_a_photo_that_it_knows(model, photo, colour):
+    assert model.caption(Image.new("RGB", (640, 480), colour)).doubtful
+    assert not model.caption(PHOTOS[photo]).doubtful

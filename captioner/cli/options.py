@@ -9,7 +9,7 @@ ModelOption = Annotated[
     typer.Option(
         "--model",
         metavar="MODEL",
-        help="A model folder, a Hub id, or a bundled model: default or cross-entropy. Repeat it for several.",
+        help="A model folder, a Hub id, or a bundled model: default, large or cross-entropy. Repeat for several.",
     ),
 ]
 DeviceOption = Annotated[

@@ -6,7 +6,7 @@ from pathlib import Path
 from captioner.runtime.files import whole_folder
 
 BUNDLED_FOLDER = Path(__file__).parent.parent / "pretrained"
-BUNDLED_NAMES = ("default", "cross-entropy")
+BUNDLED_NAMES = ("default", "cross-entropy", "large")
 CONFIG_FILE = "config.json"
 
 # These outrank a folder of the same name. No newer name may, or it would hide a model that a user already has.

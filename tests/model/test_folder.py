@@ -42,7 +42,9 @@ def test_a_damaged_folder_is_named(folder, name, damage):
         load_model(folder)
 
 
-@pytest.mark.parametrize(("name", "is_hidden"), [("default", True), ("cross-entropy", True), ("translator", False)])
+@pytest.mark.parametrize(
+    ("name", "is_hidden"), [("default", True), ("cross-entropy", True), ("large", False), ("translator", False)]
+)
 def test_a_new_bundled_name_hides_no_model_of_the_users(folder, monkeypatch, name, is_hidden):
     monkeypatch.chdir(folder.parent)
     (folder.parent / name).mkdir()
