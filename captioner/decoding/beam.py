@@ -12,6 +12,8 @@ from captioner.data.vocabulary import END, PAD, START
 from captioner.decoding.constraints import Constraint
 from captioner.decoding.sampling import Decoded
 from captioner.decoding.steps import State, Step, time_to_look
+from captioner.decoding.top import top_scores
+from captioner.model.linear import constant_weights
 
 
 class Candidates(NamedTuple):
@@ -47,6 +49,7 @@ class Guide(Protocol):
 
 
 @torch.no_grad()
+@constant_weights()
 def beam_search(
     step: Step,
     state: State,
@@ -83,9 +86,11 @@ def beam_search(
         survivors.tokens.masked_fill_(~choice.is_real, PAD)  # which a CPU skips
         scores = choice.scores.gather(1, choice.kept).masked_fill_(~choice.is_real, -math.inf)
         history, totals, state = _extend(history, survivors), survivors.totals, state.select(survivors.parents)
+        mildest = max(length_divisor(position + 1, length_penalty), length_divisor(steps - 1, length_penalty))
+        is_ahead = scores.amax(1) / mildest > finished.to_beat(images, guide)
+        scores.masked_fill_(~is_ahead[:, None], -math.inf)  # or, until it leaves, a guide could let it catch up
         if watch or time_to_look(position, device):  # a watcher must see no step that a CPU would skip
-            mildest = max(length_divisor(position + 1, length_penalty), length_divisor(steps - 1, length_penalty))
-            running = (scores.amax(1) / mildest > finished.to_beat(images, guide)).nonzero().squeeze(1)
+            running = is_ahead.nonzero().squeeze(1)
             if len(running) == 0:
                 break
             if len(running) < len(images):
@@ -131,11 +136,11 @@ class _Choice(NamedTuple):
 
 def _best_continuations(scores: Tensor, next_scores: Tensor, beam: int) -> tuple[Tensor, Tensor, Tensor]:
     """Parents, tokens and scores for twice the beam, so that a full beam is left even if every caption may end here."""
-    per_parent = next_scores.topk(min(beam + 1, next_scores.shape[2]))  # [B, K, beam + 1]
-    extended = (scores[..., None] + per_parent.values).flatten(1)
+    gains, tokens = top_scores(next_scores, min(beam + 1, next_scores.shape[2]))  # [B, K, beam + 1]
+    extended = (scores[..., None] + gains).flatten(1)
     best = extended.topk(min(2 * beam, extended.shape[1]))
-    parents = best.indices // per_parent.indices.shape[2]
-    return parents, per_parent.indices.flatten(1).gather(1, best.indices), best.values
+    parents = best.indices // tokens.shape[2]
+    return parents, tokens.flatten(1).gather(1, best.indices), best.values
 
 
 def _choose(banks: list[tuple[Tensor, Tensor, Tensor]], beam: int) -> _Choice:

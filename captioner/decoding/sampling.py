@@ -9,6 +9,7 @@ from torch import Tensor
 from captioner.data.vocabulary import END, PAD, START
 from captioner.decoding.constraints import Constraint
 from captioner.decoding.steps import State, Step, time_to_look
+from captioner.model.linear import constant_weights
 
 Choose = Callable[[Tensor, Tensor, int], Tensor]  # log-probabilities [b, K, V], their images [b], position -> [b, K]
 
@@ -56,6 +57,7 @@ def forcing(forced: Tensor, otherwise: Choose) -> Choose:
 
 
 @torch.no_grad()
+@constant_weights()
 def roll_out(step: Step, state: State, choose: Choose, constrain: Constraint, *, count: int, steps: int) -> Decoded:
     """Grow `count` captions an image for at most `steps` tokens. An image leaves the batch when all have ended."""
     batch, device = len(state.attention), state.attention.device

@@ -8,6 +8,8 @@ from torch import Tensor, nn
 
 from captioner.model.memory import Memory
 
+_IMAGES_IN_A_CACHE = 8  # additive attention makes [K, N, D] sums for each
+
 
 class Rows(NamedTuple):
     """Which places of the [B, K] grid the R running captions fill."""
@@ -50,11 +52,15 @@ class AdditiveScores(nn.Module):
     def forward(self, query: Tensor, keys: Tensor, rows: Rows) -> Tensor:
         """[R, D], [B, N, D] -> [R, N]"""
         query = self.query(query)[:, None]  # [R, 1, D]
-        if rows.places is None:
-            sums = (keys[:, None] + query.unflatten(0, (len(keys), -1))).flatten(0, 1)  # [R, N, D]
-        else:
-            sums = keys.index_select(0, rows.places // rows.per_image).add_(query)
-        return self.score(sums.sigmoid_()).squeeze(2) * 4
+        if rows.places is not None:
+            return self._score(keys.index_select(0, rows.places // rows.per_image).add_(query))
+        at_once = _IMAGES_IN_A_CACHE if keys.is_cpu else len(keys)
+        parts = zip(keys[:, None].split(at_once), query.unflatten(0, (len(keys), -1)).split(at_once), strict=True)
+        return torch.cat([self._score(own_keys + queries) for own_keys, queries in parts]).flatten(0, 1)
+
+    def _score(self, sums: Tensor) -> Tensor:
+        """[..., D] -> [...]"""
+        return sums.sigmoid_() @ (4 * self.score.weight[0])  # as a vector: a one-row matrix is much slower
 
 
 class Attention(nn.Module):

@@ -1,13 +1,21 @@
 """`x Wᵀ + b`, which is most of the decoder's arithmetic, by the fastest way that the device has."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-# The operator is private to torch, so a release may drop it. It only pays where the default would be MKL.
-HAS_ONEDNN = torch.backends.mkl.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+# The operators are private to torch, so a release may drop them. They only pay where the default would be MKL.
+HAS_ONEDNN = torch.backends.mkl.is_available() and all(
+    hasattr(torch.ops.mkldnn, name) for name in ("_linear_pointwise", "_reorder_linear_weight")
+)
+
+_PACKED = ContextVar[dict[Tensor, Tensor] | None]("packed weights", default=None)
+_USUAL_ROWS = 160  # oneDNN chooses a layout for them
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -15,6 +23,16 @@ def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor
     if not uses_onednn(inputs):
         return functional.linear(inputs, weight, bias)
     return _OneDnnLinear.apply(inputs.reshape(-1, weight.shape[1]), weight, bias).view(*inputs.shape[:-1], len(weight))
+
+
+@contextmanager
+def constant_weights() -> Iterator[None]:
+    """A promise that no weight changes inside, so that oneDNN rearranges each once, and not for every product."""
+    outside = _PACKED.set({})
+    try:
+        yield
+    finally:
+        _PACKED.reset(outside)
 
 
 def uses_onednn(inputs: Tensor) -> bool:
@@ -33,7 +51,7 @@ class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(inputs, weight)
-        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+        return torch.ops.mkldnn._linear_pointwise(inputs, _packed(weight, len(inputs)), bias, "none", [], "")
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
@@ -44,3 +62,12 @@ class _OneDnnLinear(torch.autograd.Function):
             gradient.T @ inputs if for_weight else None,
             gradient.sum(0) if for_bias else None,
         )
+
+
+def _packed(weight: Tensor, rows: int) -> Tensor:
+    known = _PACKED.get()
+    if known is None or rows == 1:  # a single row would be rounded differently
+        return weight
+    if weight not in known:
+        known[weight] = torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_ROWS)
+    return known[weight]

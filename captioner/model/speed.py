@@ -18,8 +18,7 @@ def fitted_to(module: Module, device: torch.device) -> Module:
     """Move the module, and swap in the device's faster layers. Each is a subclass that holds the same weights."""
     if device.type == "cpu" and HAS_ONEDNN:
         for layer in module.modules():
-            is_a_dot_product = isinstance(layer, nn.Linear) and layer.out_features == 1  # faster as it is
-            if type(layer) in _ON_A_CPU and not is_a_dot_product:
+            if type(layer) in _ON_A_CPU:
                 layer.__class__ = _ON_A_CPU[type(layer)]
     return module.to(device)
 

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -5,6 +7,7 @@ from captioner.data.vocabulary import END, UNKNOWN
 from captioner.decoding.constraints import constraint_for
 from captioner.decoding.options import DecodeOptions
 from captioner.decoding.sampling import greedy, roll_out
+from captioner.decoding.search import search
 from captioner.decoding.steps import ensemble
 from tests.decoding.helpers import decode, every_caption, features, logprob_of, start
 from tests.toy import random_model
@@ -62,3 +65,21 @@ def test_an_ensemble_averages_probabilities():
     tokens = torch.full((3, 1), 4)
     expected = sum(member(tokens, own)[0].exp() for member, own in members) / 2
     torch.testing.assert_close(step(tokens, state)[0].exp(), expected)
+
+
+def test_captions_do_not_depend_on_when_finished_images_leave(monkeypatch):
+    """A GPU lets them leave only now and then, and a guide can raise a running caption's score meanwhile."""
+    model = random_model(max_length=8)
+    model.decoder.output.bias.data[END] += 3
+    late_bonus = SimpleNamespace(
+        steer=lambda log_probs, history, images: [log_probs + 50 * (history.shape[2] == 7)],
+        judge=lambda tokens: None,
+        to_beat=lambda tokens, ranks, images: ranks[:, -1],
+    )
+
+    def tokens():
+        return search(*start(model, features(8)), model.vocabulary, DecodeOptions(), 8, guide=late_bonus).tokens
+
+    at_once = tokens()
+    monkeypatch.setattr("captioner.decoding.beam.time_to_look", lambda position, device: False)
+    assert tokens().equal(at_once)

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch import nn
 
-from captioner.model.linear import linear
+from captioner.model.linear import constant_weights, linear
 from captioner.model.lstm import LSTMCell
 
 
@@ -24,6 +24,18 @@ def test_linear_equals_torchs_also_on_slices(batch, inputs, outputs, has_bias):
     arguments = [leaves[0][..., 1:-1], *(leaf[3:] for leaf in leaves[1:])]
     ours, theirs = (with_gradients(layer(*arguments).relu_(), leaves) for layer in (linear, nn.functional.linear))
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.integers(1, 200), min_size=2, max_size=4), st.integers(1, 300), st.integers(1, 300))
+def test_constant_weights_change_no_result_and_are_forgotten_afterwards(rows, inputs, outputs):
+    torch.manual_seed(0)
+    batches, weight = torch.randn(sum(rows), inputs).split(rows), torch.empty(outputs, inputs)
+    for _ in range(2):
+        weight.normal_()
+        with constant_weights():
+            inside = [linear(batch, weight) for batch in batches]
+        torch.testing.assert_close(inside, [batch @ weight.T for batch in batches], atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("for_steps", [False, True])
