@@ -38,10 +38,9 @@ def measure(data: Path, device: torch.device, names: Sequence[str] = BUNDLED_NAM
         rows.append(Figure(f"{name}, objects named", f"{sets.subjects_named(texts['objects'], photos['objects']):.0%}"))
         if name == names[0]:
             rows += _keywords(captions, photos) + _confidence(name, captions, photos["coco"], device)
-            for key in ("coco", "pascal"):
-                exact = [caption.text for caption in _captions(name, photos[key], device, "fp32")]
-                both = (sets.cider(own, photos[key]) for own in (texts[key], exact))
-                rows.append(Figure(f"{name}, {key}, CIDEr at auto and fp32", "{:.3f} and {:.3f}".format(*both)))
+            rows += [
+                _against_fp32(name, key, texts[key], photos[key], device) for key in ("coco", "pascal", "flickr8k")
+            ]
     published = sorted((data / "coco/published").glob("*.json"))
     aligned = align_files(data / "coco/annotations/captions_val.json", published)
     return rows + [Figure(name, _on_coco(texts, aligned.examples, things)) for name, texts in aligned.systems.items()]
@@ -93,6 +92,16 @@ def measure_graphics(folder: Path, device: torch.device, name: str = "default") 
     results = Captioner.load(name, str(device)).try_caption_many(paths)
     captions = [result for result in results if not isinstance(result, ImageError)]
     return [_doubted(f"{len(captions)} real graphics", captions)]
+
+
+def _against_fp32(name: str, key: str, texts: list[str], examples: list[Example], device: torch.device) -> Figure:
+    exact = [caption.text for caption in _captions(name, examples, device, "fp32")]
+    evaluation = evaluate({"fp32": exact, "auto": texts}, [example.captions for example in examples])
+    [difference] = [pair.change for pair in evaluation.pairs[0] if pair.metric == "CIDEr"]
+    same = fmean(ours == theirs for ours, theirs in zip(texts, exact, strict=True))
+    change = "{:+.3f} ({:+.3f} to {:+.3f})".format(*difference)
+    score = evaluation.systems[0].scores["CIDEr"].value
+    return Figure(f"{name}, {key}, in fp32", f"CIDEr {score:.3f}; at auto {change}, and {same:.0%} the same captions")
 
 
 def _captions(name: str, examples: list[Example], device: torch.device, precision: Precision = "auto") -> list[Caption]:
