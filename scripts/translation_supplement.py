@@ -18,9 +18,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from captioner.data.datasets.loading import read_captions
+from captioner.model.text_model import FAMILIAR, WELL_KNOWN
 from captioner.text.sentences import as_sentence
 from captioner.text.tokenizer import detokenize, tokenize
-from captioner.translation.glossary import glossary, negations, stand_ins
+from captioner.translation.glossary import ADJECTIVE, glossary, negations, stand_ins
 from scripts import translation_patterns as patterns
 from scripts.translation_patterns import Noun, Row
 
@@ -32,8 +33,10 @@ _WORDS = range(5, 13)  # t5-small's errors grow with the length
 _SENTENCES = 1  # for each noun: a rare one is read as a stand-in anyway
 _SENTENCES_FOR_A_STAND_IN = 40
 _MADE_UP_SHARE = 0.05
-_NEGATED, _WITH_BLANKS = 3200, 600
+_NEGATED, _WITH_BLANKS = 3400, 600
 _WITH_NAMES = 800
+_SCENES, _SENTENCES_FOR_AN_ADJECTIVE = 4400, 6
+_IRREGULAR_ADJECTIVE = re.compile(r".*([aeiou ]|el|er|och)$|.* .*")  # in German
 _UNAMBIGUOUS_KINDS = ("animal", "food", "furniture", "plant")
 
 _SUBJECTS = [("A man ", "Ein Mann ", "Un homme "), ("A woman ", "Eine Frau ", "Une femme ")]
@@ -94,7 +97,7 @@ def translated_captions(multi30k: Path, coco: Path, flickr8k: Path, count: int) 
 
 
 def checked(row: Row) -> Row:
-    """Without a translation that lost a negation, or a rare noun: t5-small makes "Turm" of "turkey"."""
+    """Without a translation that lost a negation or a rare noun ("Turm" for "turkey"), or in which a thing sits."""
     english, *translations = row
     if re.search(r"\b(kann|können)\b", translations[0]) and " can " not in english:  # its way to end a relative clause
         translations[0] = ""
@@ -103,7 +106,8 @@ def checked(row: Row) -> Row:
         things = [word for one in words if (word := glossary(to).get(one)) and word.kind in _UNAMBIGUOUS_KINDS]
         has_things = all(_folded(word.text)[:4] in _folded(translations[place]) for word in things)
         is_denied = not set(negations("not", to)).isdisjoint(tokenize(translations[place]))
-        if not has_things or ("not" in words and not is_denied):
+        sits_wrongly = not _has_a_creature(words) and re.search(r"\b(sitz|assis)", translations[place])
+        if not has_things or sits_wrongly or ("not" in words and not is_denied):
             translations[place] = ""
     return english, translations[0], translations[1]
 
@@ -127,6 +131,19 @@ def pattern_sentences(draw: random.Random) -> Iterator[Row]:
     yield from patterns.with_blanks(common, _WITH_BLANKS, draw)
 
 
+def sentences_for_known_words(uses: Counter[str], draw: random.Random) -> Iterator[Row]:
+    """The network reads those itself, so it must see them used rightly: t5-small mistranslates many."""
+    nouns = [noun for noun in patterns.nouns() if noun.is_regular]
+    standing_in = {one.english for noun in nouns for word in noun for one in stand_ins(word)}
+    common = [noun for noun in nouns if noun.de.english in standing_in]
+    known = [noun for noun in nouns if uses[noun.de.english] >= WELL_KNOWN]
+    yield from patterns.scenes(known + 4 * common, _SCENES, draw)
+    for english, word in glossary("de").items():
+        is_regular = word.kind == ADJECTIVE and not _IRREGULAR_ADJECTIVE.fullmatch(word.text)
+        if is_regular and WELL_KNOWN <= uses[english] < FAMILIAR:
+            yield from patterns.with_adjective(english, common, _SENTENCES_FOR_AN_ADJECTIVE, draw)
+
+
 def with_made_up_names(rows: Sequence[Row], draw: random.Random) -> Iterator[Row]:
     """A name as the subject, after a noun, or as a place or a companion."""
     for row in draw.sample([row for row in rows if len(row[0].split()) < 11], _WITH_NAMES):
@@ -148,6 +165,11 @@ def with_made_up_names(rows: Sequence[Row], draw: random.Random) -> Iterator[Row
                 text.rstrip(".") + own.format(name) for text, own in zip(texts, draw.choice(_SETTINGS), strict=True)
             ]
         yield texts[0], texts[1], texts[2]
+
+
+def _has_a_creature(words: list[str]) -> bool:
+    kinds = {word.kind for one in words if (word := glossary("de").get(one))}
+    return "people" in words or not kinds.isdisjoint(("person", "animal"))
 
 
 def _name(draw: random.Random) -> str:
@@ -179,8 +201,11 @@ def main() -> None:
         _, *translated = csv.reader(file, delimiter="\t")
     sides = [(arguments.multi30k / f"train.{to}").read_text(encoding="utf-8").splitlines() for to in ("en", "de", "fr")]
     draw = random.Random(0)
+    kept = [checked((en, de, fr)) for en, de, fr in translated]
+    uses = Counter(word for line in [*sides[0], *(en for en, de, fr in kept if de or fr)] for word in tokenize(line))
     rows = [
-        *(checked((en, de, fr)) for en, de, fr in translated),
+        *kept,
+        *sentences_for_known_words(uses, draw),
         *pattern_sentences(draw),
         *with_made_up_names(list(zip(*sides, strict=True)), draw),
     ]
