@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from captioner.captioning.articles import Articles
 from captioner.captioning.judging import Fit, Judge
 from captioner.captioning.people import AGES, GENDERS, Trait
 from captioner.decoding.options import DecodeOptions
 from captioner.model.folder import Model
 from captioner.networks.memory import Memory
-from captioner.text.sentences import article_for
 from captioner.text.vocabulary import END
 
 _NO_THINGS = ("activity", "occasion", "graphic")  # their words are also verbs and everyday wording
@@ -32,9 +32,7 @@ class WordFacts:
         self.is_thing[[vocabulary.ids[thing] for thing in model.lexicon.things if thing in vocabulary.ids]] = True
         self.is_content = self.is_thing | (frequencies < weights.grammar)
         self.is_content[: END + 1] = False
-        self.article = vocabulary.ids.get("a")
-        self.follows_an = torch.tensor([article_for(token) == "an" for token in vocabulary.tokens], device=device)
-        self.follows_an[: END + 1] = False
+        self.articles = Articles(model, device)
         self.is_listed = torch.zeros_like(self.is_thing)
         self.is_listed[[vocabulary.ids[word] for word in _listed_things(model) if word in vocabulary.ids]] = True
         self.needed = torch.where(self.is_thing, weights.expected_thing, weights.expected_word).log()
@@ -77,7 +75,7 @@ class PictureGuide:
             doubt = doubt + self._absence(memory.nearness)
         self.first_use = support + doubt  # [B, V]: added to a token's score
         self.later_use = support.clamp(max=0) + doubt - self.weights.repetition * facts.is_content  # once it is said
-        self.misfits_after_a = facts.follows_an.expand_as(nothing)  # [B, V]
+        self.misfits_after_a = facts.articles.follows_an.expand_as(nothing)  # [B, V]
 
         self._guesses: dict[Trait, Tensor] = {}  # [B, words]: those to avoid
         for trait, sureness in ((facts.gender, self.weights.gender), (facts.age, self.weights.age)):
@@ -95,9 +93,8 @@ class PictureGuide:
         if weights.restraint:  # or breaking off would escape each doubt
             surprise = (math.log(weights.usual_ending) - log_probs[..., END]).clamp(min=0)
             scores[..., END] -= weights.breaking_off * surprise
-        if weights.articles and history.shape[2] and self.facts.article is not None:
-            after_a = history[..., -1:] == self.facts.article  # [B, K, 1]
-            scores.addcmul_(after_a.float(), self.misfits_after_a[images, None].float(), value=-weights.articles)
+        if weights.articles and history.shape[2] and self.facts.articles.a is not None:
+            self._charge_for_articles(scores, history, images)
         if self.facts.trigger:
             _keep_first(self.facts.trigger, history.shape[2], scores)
         for trait, guesses in self._guesses.items():
@@ -109,6 +106,13 @@ class PictureGuide:
 
     def to_beat(self, tokens: Tensor, ranks: Tensor, images: Tensor) -> Tensor:
         return ranks[:, -1]  # the judge may prefer any of them
+
+    def _charge_for_articles(self, scores: Tensor, history: Tensor, images: Tensor) -> None:
+        articles, charge = self.facts.articles, self.weights.articles
+        after_a = history[..., -1:] == articles.a  # [B, K, 1]
+        scores.addcmul_(after_a.float(), self.misfits_after_a[images, None].float(), value=-charge)
+        if self.facts.model.lexicon.unfit_endings:
+            scores[..., articles.closers] -= charge * articles.cannot_close(history)[..., -1:]
 
     def _needed(self) -> Tensor:
         return self.facts.needed

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from captioner.runtime.settings import Settings
+from captioner.text.articles import learn_unfit_endings
 from captioner.text.sentences import learn_spellings
 from captioner.text.vocabulary import END, UNKNOWN, Vocabulary
 from captioner.text.word_table import Entry
@@ -33,6 +34,7 @@ class Lexicon(Settings):
     counts: tuple[NonNegativeInt, ...] = ()  # of each token; the end token's is the number of captions
     spellings: dict[str, str] = Field(default={})  # for `as_sentence`
     things: tuple[str, ...] = ()  # nouns, and pairs such as "fire hydrant"
+    unfit_endings: tuple[str, ...] = ()  # of a phrase that "a" opens
     trigger: str = ""  # a word that only ever opens a caption
     entries: tuple[Entry, ...] = ()  # the word table
 
@@ -43,16 +45,22 @@ class Lexicon(Settings):
         return np.array(self.counts) / max(1, self.counts[END])
 
 
-def learn_lexicon(captions: Sequence[str], vocabulary: Vocabulary) -> Lexicon:
+def learn_lexicon(captions: Sequence[str], vocabulary: Vocabulary, entries: Sequence[Entry] = ()) -> Lexicon:
     encoded = [[*vocabulary.encode(caption), END] for caption in captions]
     counts = np.bincount([token for ids in encoded for token in ids], minlength=len(vocabulary))
-    things = _things([vocabulary.words(ids) for ids in encoded])
+    words = [vocabulary.words(ids) for ids in encoded]
 
     def is_known(phrase: str) -> bool:
         return UNKNOWN not in vocabulary.encode(phrase)
 
     spellings = {name: spelling for name, spelling in learn_spellings(captions).items() if is_known(name)}
-    return Lexicon(counts=tuple(counts.tolist()), spellings=spellings, things=tuple(filter(is_known, things)))
+    return Lexicon(
+        counts=tuple(counts.tolist()),
+        spellings=spellings,
+        things=tuple(filter(is_known, _things(words))),
+        unfit_endings=tuple(sorted(filter(is_known, learn_unfit_endings(words, entries)))),
+        entries=tuple(entries),
+    )
 
 
 def blended(old: Lexicon, old_vocabulary: Vocabulary, new: Lexicon, vocabulary: Vocabulary) -> Lexicon:
@@ -62,7 +70,8 @@ def blended(old: Lexicon, old_vocabulary: Vocabulary, new: Lexicon, vocabulary: 
     frequencies[known] = np.maximum(frequencies[known], old.frequencies(len(old_vocabulary)))
     counts = tuple(np.ceil(frequencies * captions).astype(int).tolist())
     things = tuple(dict.fromkeys(old.things + new.things))
-    return Lexicon(counts=counts, spellings=old.spellings | new.spellings, things=things, entries=old.entries)
+    update = {"counts": counts, "spellings": old.spellings | new.spellings, "things": things, "trigger": ""}
+    return old.model_copy(update=update)
 
 
 def with_new_tokens(old: Lexicon, blend: Lexicon, vocabulary: Vocabulary) -> Lexicon:

@@ -13,15 +13,19 @@ from captioner.text.plurals import singular
 from captioner.text.vocabulary import PAD
 
 _OTHER_WORD = 0.2  # of a thing's cost: references often leave out a colour or a pose that is true
+_UNFINISHED_PHRASE = 4
 
 
 class Grounding:
-    """Minus 1 for each thing that a caption repeats, or names although none of its image's references does."""
+    """Minus 1 for each thing that a caption repeats, or names although none of its image's references does.
+
+    An unfinished phrase costs more than that, or "on a wooden" would be the safe way to say "on a wooden table".
+    """
 
     def __init__(self, model: Model, examples: Sequence[Example]) -> None:
         vocabulary, facts = model.vocabulary, WordFacts(model, torch.device("cpu"))
         self._vocabulary, self._examples = vocabulary, examples
-        ids = vocabulary.ids
+        self._articles, ids = facts.articles, vocabulary.ids
         self._costs = torch.where(facts.is_thing, 1, _OTHER_WORD * facts.is_content)  # [V]
         self._singulars = torch.tensor(
             [ids.get(singular(token), ids.get(token, PAD)) for token in vocabulary.tokens]
@@ -36,7 +40,8 @@ class Grounding:
             [torch.isin(own, self._supported(image)) for own, image in zip(words, images, strict=True)]
         )
         is_repeated = (words[..., :, None] == words[..., None, :]).tril(-1).any(-1)
-        return -(self._costs[said] * (is_repeated | (~is_true & has_references))).sum(2)
+        unfounded = (self._costs[said] * (is_repeated | (~is_true & has_references))).sum(2)
+        return -unfounded - _UNFINISHED_PHRASE * self._articles.misclosed(said)
 
     def _supported(self, image: int) -> Tensor:
         """Where the references see a woman, "a person" is true too."""

@@ -109,7 +109,7 @@ def new_model(recipe: Recipe, splits: Splits, source: CachedFeatures) -> Model:
         confidence=ConfidenceScale(doubtful_share=_DOUBTFUL_SHARE),
         imagenet_classes=guidance.naming > 0,
     )
-    lexicon = learn_lexicon(captions, vocabulary).model_copy(update={"entries": tuple(entries)})
+    lexicon = learn_lexicon(captions, vocabulary, entries)
     model = Model.untrained(config, vocabulary, lexicon)
     _calibrate(model, source, photos)
     if recipe.vocabulary.embeddings:
