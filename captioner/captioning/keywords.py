@@ -17,6 +17,7 @@ from captioner.networks.memory import Memory
 from captioner.text.plurals import singular
 from captioner.text.sentences import article_for
 from captioner.text.tokenizer import tokenize
+from captioner.text.vocabulary import PAD
 from captioner.text.word_table import Entry
 
 _LIKELY_WORD = 0.2  # of the photo's captions would hold it. Few things are in all, since people choose their words.
@@ -66,10 +67,16 @@ class TableKeywords:
         uses = dict(zip(model.vocabulary.tokens, model.lexicon.frequencies(len(model.vocabulary)), strict=True))
         counts = [_CAPTIONS * (uses.get(own.word, 0) + uses.get(own.plural, 0)) for own in model.lexicon.entries]
         self._prior = self._retriever.config.keyword_prior * torch.tensor(counts).log1p().to(self._retriever.usual)
+        ids = model.vocabulary.ids  # the word predictor isn't asked about people, since it guesses their gender
+        tokens = [PAD if own.kind == "person" else ids.get(own.word, PAD) for own in model.lexicon.entries]
+        self._facts, self._tokens = facts, torch.tensor(tokens, device=self._prior.device)
 
     def of(self, features: Features, memory: Memory, neutral: bool) -> list[tuple[str, ...]]:
         config = self._retriever.config
         scores = self._retriever.scores(features.embedding, config.keyword_hubness)
+        if memory.word_logits is not None:
+            shares = self._facts.expected(memory.word_logits)[:, self._tokens].exp() * (self._tokens != PAD)
+            scores = scores + config.keyword_support * shares.sqrt()
         least = (scores.amax(1, keepdim=True) - config.keyword_margin).clamp(min=config.keyword_score)
         ranks = (scores + self._prior).masked_fill(scores < least, -torch.inf)
         nearest = ranks.topk(min(_CANDIDATES, len(self._prior)))

@@ -78,6 +78,7 @@ class RetrievalConfig(Settings):
     keyword_score: float = 3.5  # the least that a keyword has
     keyword_margin: float = 3.0  # and the most by which it trails the nearest entry
     keyword_prior: float = 0.1  # orders keywords by this times the log of a word's uses in captions, too
+    keyword_support: float = 0  # added to a score, times the root of the share of captions that would hold the word
     keyword_twins: float = 0.72  # the cosine of two entries above which only the first is a keyword
     resemblance: float = 0.34  # the cosine of signatures above which a taught word is offered
     taught: tuple[TaughtWord, ...] = ()  # entries that follow the table's

@@ -1,6 +1,7 @@
 """Guided search against a plain reading of its rules, on models small enough to list every caption."""
 
 import math
+import re
 from dataclasses import replace
 
 import pytest
@@ -117,6 +118,19 @@ def test_neutral_wording_covers_every_gendered_word(options, imagenet_classes):
     model = replace(model, config=model.config.model_copy(update={"imagenet_classes": imagenet_classes}))
     assert GENDERED_WORDS & set(" ".join(said(model, top=6, **options)).split())
     assert set(" ".join(said(model, top=6, neutral=True, **options)).split()) <= {"person", "dog"}
+
+
+def test_a_phrase_that_a_opened_doesnt_end_on_an_adjective():
+    def captions(**weights):
+        model = guided(("a", "wooden", "table", "on"), max_length=3, support=0.01, **weights)
+        lexicon = model.lexicon.model_copy(update={"unfit_endings": ("wooden",)})
+        return said(replace(model, lexicon=lexicon), beam=64, top=64)
+
+    unfinished = re.compile(r"a (\w+ )?wooden( on|$)")
+    assert {"a wooden", "a wooden on", "a table wooden"} <= set(captions())
+    charged = captions(articles=50)
+    assert {"a wooden table", "wooden on", "a on wooden"} <= set(charged)
+    assert not any(unfinished.search(text) for text in charged[:40] if text != "a on wooden")
 
 
 def test_an_article_that_doesnt_fit_is_charged_for():

@@ -1,4 +1,7 @@
+import torch
+
 from captioner import Captioner
+from captioner.captioning.guidance import WordFacts
 from captioner.captioning.keywords import _without_twins
 from captioner.text.word_table import Entry
 from tests import toy
@@ -31,3 +34,13 @@ def test_of_two_entries_that_the_tower_hardly_tells_apart_only_one_is_a_keyword(
     assert model.caption(picture, keywords=5).keywords == ("red",)
     retriever.config = retriever.config.model_copy(update={"keyword_twins": 2})
     assert model.caption(picture, keywords=5).keywords == ("red", "pink")
+
+
+def test_a_thing_that_the_word_predictor_expects_comes_first(paired_model, monkeypatch):
+    model, picture = Captioner.load(paired_model, "cpu"), toy.picture("red", "black")
+    retriever, expected = model.models[0].decoder.retriever, torch.full((1, len(model.vocabulary)), -30.0)
+    expected[0, model.vocabulary.ids["green"]] = 0
+    monkeypatch.setattr(WordFacts, "expected", lambda *_: expected)
+    for support, first in ((0, "red"), (100, "green")):
+        retriever.config = retriever.config.model_copy(update={"keyword_score": 0, "keyword_support": support})
+        assert model.caption(picture, keywords=3).keywords[0] == first

@@ -1,6 +1,7 @@
 import shutil
 from dataclasses import replace
 
+import onnx
 import pytest
 import torch
 
@@ -10,6 +11,8 @@ from captioner.model.folder import load_model
 from captioner.networks.config import EncoderSettings
 from captioner.networks.encoders.encoder import describe_encoder
 from captioner.networks.encoders.frozen import FrozenEncoder, calibrated, encoder_key
+from captioner.networks.encoders.int8 import _pool_by_convolution
+from captioner.networks.encoders.onnx_runner import export, open_session
 from captioner.networks.features import Features
 from tests import toy
 
@@ -34,6 +37,17 @@ def test_int8_is_close_to_fp32_and_the_same_from_any_cache(config, tmp_path, mon
     assert not exact.equal(quantised) and torch.cosine_similarity(exact.flatten(1), quantised.flatten(1)).min() > 0.99
     shutil.rmtree(tmp_path / "cache")
     assert grids(config, int8=True).equal(quantised) and not caplog.records
+
+
+@pytest.mark.parametrize("side", [8, 7])
+def test_pooling_keeps_its_result_where_a_convolution_stands_in_for_it(side):
+    network = torch.nn.Sequential(torch.nn.ReLU(), torch.nn.AvgPool2d(2, ceil_mode=True, count_include_pad=False))
+    feed = {"values": torch.randn(1, 3, side, side, generator=torch.Generator().manual_seed(0)).numpy()}
+    graph = onnx.load_from_string(export(network, feed))
+    _pool_by_convolution(graph, [graph.graph.node[1]])
+    assert graph.graph.node[1].op_type == ("AveragePool" if side % 2 else "Conv")
+    [pooled] = open_session(graph.SerializeToString(), 1).run(None, feed)
+    torch.testing.assert_close(torch.from_numpy(pooled), network(torch.from_numpy(feed["values"])))
 
 
 def test_keys_tell_precisions_and_calibrations_apart(config):

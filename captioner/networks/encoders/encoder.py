@@ -115,7 +115,7 @@ def _attention_pool(pool: Any, features: Tensor) -> Tensor:
     cells = features.flatten(2).transpose(1, 2)
     cells = torch.cat([cells.mean(1, keepdim=True), cells], dim=1) + pool.pos_embed  # [B, 1 + N, C]
     heads = (pool.num_heads, pool.head_dim)
-    query = pool.q(cells[:, 0]).view(-1, *heads).transpose(0, 1) * pool.scale  # [heads, B, head width]
+    query = (pool.q(cells[:, 0]) * pool.scale).view(-1, *heads).transpose(0, 1)  # [heads, B, head width]
     probes = (query @ pool.k.weight.view(*heads, -1)).transpose(0, 1)  # [B, heads, C]; the keys' bias cancels out
     attended = (probes @ cells.transpose(1, 2)).softmax(2) @ cells  # [B, heads, C]
     values = attended.transpose(0, 1) @ pool.v.weight.view(*heads, -1).transpose(1, 2)  # [heads, B, head width]

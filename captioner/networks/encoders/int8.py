@@ -64,6 +64,8 @@ def quantise(graph: bytes, config: EncoderConfig) -> bytes:
     for node in quantised:
         if node.input[0] in config.int8_means:
             _correct_bias(model, node, np.frombuffer(base64.b64decode(config.int8_means[node.input[0]]), "<f2"))
+    if config.int8_means:
+        _pool_by_convolution(model, [node for node in nodes if node.op_type == "AveragePool" and node not in exact])
     overrides = {name: [{"rmin": np.float32(low), "rmax": np.float32(high)}] for name, (low, high) in ranges.items()}
     with _workplace(model.SerializeToString()) as (quantization, source):
         target = source.with_name("int8.onnx")
@@ -89,6 +91,22 @@ def _unshare_constants(model: Any) -> None:
         own.CopyFrom(constants[node.input[0]])
         own.name = node.output[0]
         model.graph.node.remove(node)
+
+
+def _pool_by_convolution(model: Any, pools: list[Any]) -> None:
+    """In place. In int8, ONNX Runtime's depthwise convolution is several times as fast as its pooling."""
+    from onnx import helper, numpy_helper, shape_inference
+
+    shapes = {own.name: own.type.tensor_type.shape.dim for own in shape_inference.infer_shapes(model).graph.value_info}
+    for pool in pools:
+        settings = {own.name: helper.get_attribute_value(own) for own in pool.attribute}
+        sizes = [size.dim_value for size in shapes.get(pool.input[0], ())]  # 1, C, H, W
+        is_halving = settings["kernel_shape"] == settings["strides"] == [2, 2] and not any(settings.get("pads", ()))
+        if is_halving and sizes and all(sizes) and sizes[2] % 2 == sizes[3] % 2 == 0:
+            mean = numpy_helper.from_array(np.full((sizes[1], 1, 2, 2), 0.25, "f4"), f"{pool.name}/mean")
+            model.graph.initializer.append(mean)
+            inputs = [pool.input[0], mean.name]
+            pool.CopyFrom(helper.make_node("Conv", inputs, pool.output, pool.name, group=sizes[1], strides=[2, 2]))
 
 
 def _correct_bias(model: Any, convolution: Any, input_means: np.ndarray) -> None:

@@ -12,6 +12,8 @@ from captioner.text.plurals import singular
 from captioner.text.vocabulary import END, PieceVocabulary, Vocabulary
 from captioner.text.word_table import Entry, as_tokenised, bundled_entries, forms
 
+_KEYWORD_SUPPORT = 2
+
 
 def read_entries(settings: RetrievalSettings) -> list[Entry]:
     """A user's line is a word, and perhaps after a comma, semicolon or tab its plural."""
@@ -36,7 +38,8 @@ def with_table_words(
     copy_only |= {form for entry in entries for form in forms(entry) if form and form not in vocabulary.ids}
     generated = [token for token in vocabulary.tokens[END + 1 :] if token not in copy_only]
     tokens = [*vocabulary.tokens[: END + 1], *generated, *sorted(copy_only)]
-    return Vocabulary(tokens), RetrievalConfig(count=settings.count, copy_only=len(copy_only))
+    config = RetrievalConfig(count=settings.count, copy_only=len(copy_only), keyword_support=_KEYWORD_SUPPORT)
+    return Vocabulary(tokens), config
 
 
 def _entries_in(line: str) -> list[Entry]:
