@@ -1,7 +1,7 @@
 """Reading a recipe from YAML, with the recipe that it extends and the command line's overrides."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,14 +60,15 @@ def _read(path: Path, extending: tuple[Path, ...]) -> dict[str, Any]:
     return _merge(_read(_find(str(base), path.parent), (*extending, path)), fields) if base else fields
 
 
-def _merge(base: Any, changes: Any) -> Any:
-    """Mappings merge by key, and stages by name. A reward is replaced, not added to, and null takes a key away."""
+def _merge(base: Any, changes: Any, replaced: Container[str] = ()) -> Any:
+    """Mappings merge by key, and stages by name. A stage's reward is replaced, and null takes a key away."""
     if not (isinstance(base, dict) and isinstance(changes, dict)):
         return changes
-    merged = base | {key: value if key == "reward" else _merge(base.get(key), value) for key, value in changes.items()}
+    merged = base | {key: value if key in replaced else _merge(base.get(key), value) for key, value in changes.items()}
     if _are_stages(base.get("stages")) and _are_stages(changes.get("stages")):
         stages = _by_name(base["stages"])
-        stages |= {name: _merge(stages.get(name), own) for name, own in _by_name(changes["stages"]).items()}
+        for name, own in _by_name(changes["stages"]).items():
+            stages[name] = _merge(stages.get(name), own, replaced=["reward"])
         merged["stages"] = list(stages.values())
     return {key: value for key, value in merged.items() if not _unsets(base, key, value)}
 

@@ -139,3 +139,10 @@ def test_any_override_gives_a_recipe_or_our_own_error(overrides):
         assert str(error)
     else:
         assert recipe.active_stages
+
+
+def test_a_data_set_that_is_called_reward_is_merged_like_any_other(tmp_path):
+    (tmp_path / "first.yaml").write_text("extends: cross-entropy\ndata: {root: x, mix: {reward: {root: y}}}")
+    (tmp_path / "mine.yaml").write_text("extends: first.yaml\ndata: {mix: {reward: {weight: 2}}}")
+    mixed = load_recipe(tmp_path / "mine.yaml").data.mix["reward"]
+    assert (mixed.root, mixed.weight) == ("y", 2)
