@@ -1,4 +1,4 @@
-# The first half of `default`: all the captions and text that exist. docs/models.md says how to get them.
+# The first part of `default`: all the captions and text that exist. docs/models.md says how to get them.
 output: runs/base
 save_half: true
 data:

@@ -1,37 +1,35 @@
-# The bundled `default`: the model of `base` goes on, with the teacher's captions too. Its first stage gives `cross-entropy`.
-extends: base
+# The bundled `default`: the model of `general` learns that a lone object needn't be on white, and is rewarded again.
+extends: general
 output: runs/default
-start_from: runs/base/model
-add_words: false
-vocabulary: null
-encoder: null
-decoder: null
-retrieval: null
+start_from: runs/general/model
+seed: 2
 data:
-  min_captions: 2  # the others are mostly of people
+  min_captions: 3
+  limit: 6500
   mix:
-    nocaps: {weight: 0.4}
-    coco-text: {weight: 0.2}
-    taught: {root: taught/all.jsonl, images: wide/uncaptioned, weight: 1.5}
-guidance: {support: 0.75, restraint: 0.3, absence: 1.5, articles: 8, matcher: 2.5, gender: 0.8}
-seed: 1
+    flickr8k: {limit: 1200, weight: 1}
+    scenery: {limit: 1500}
+    taught: {limit: 4500}
+    backdrops: {root: backdrops}
+    nocaps: null
+    imagenet: null
+    vizwiz: null
+    rooms: null
+    conceptual: null
+    coco-text: null
+    table: null
 stages:
-  - {name: cross-entropy, epochs: 1, rate: 1e-3}
+  - name: cross-entropy
+    min_captions: 8  # which leaves only these sets
+    weights: {coco-extra: 1, scenery: 1, taught: 1, drawn: 1, backdrops: 2}
+    batch_size: 64
+    rate: 2e-4
+    warmup: 0.1
+    weight_decay: 0
+    label_smoothing: 0
+    average: 0
   - name: reward
-    objective: policy-gradient
-    reward: {cider: 1, clip: 4, grounding: 0.15}
-    standardise: true  # one reference makes a reward that varies far more
-    min_captions: 3
-    weights: {scenery: 1, taught: 0.3, drawn: 1}  # or it would forget them
-    epochs: 2
-    batch_size: 24
-    rate: 2.5e-4
-    schedule: cosine
-    warmup: 0.02
-    temperature: 0.7
-    epsilon: 1e-4
-    likelihood: 0.01
-    word_loss: 0.2
-    average: 0.99
-    pull: 0.3
-    select_by: last
+    weights: {backdrops: 0.6}
+    rate: 2e-4
+    likelihood: 0.02
+    pull: 0.2

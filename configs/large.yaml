@@ -1,5 +1,5 @@
-# The bundled `large`: the model of `teacher` goes on as `default` does, on the teacher's share of the data.
-extends: default
+# The bundled `large`: the model of `teacher` goes on as in `general`, on the teacher's share of the data.
+extends: general
 output: runs/large
 start_from: runs/teacher/model
 data:

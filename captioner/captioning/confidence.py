@@ -37,7 +37,7 @@ def evidence(
     fluency = (decoded.totals / (decoded.tokens >= END).sum(2)).exp()
     support = fluency * _expectedness(facts, memory, decoded.tokens, vouched)
     if fit:
-        support = support * fit(decoded.tokens).clamp(min=0)
+        support = support * fit(decoded.tokens).clamp(min=0) ** facts.model.config.guidance.judge_power
     detail = likeness = torch.ones_like(support[:, :1])
     if not facts.model.config.encoder.embedding:  # a text tower can judge a plain close-up like any picture
         detail = memory.values.float().std(1, correction=0).mean(1, keepdim=True)  # how much the cells differ

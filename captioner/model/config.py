@@ -40,7 +40,8 @@ class Guidance(Settings):
     present_score: float = 2.5  # `absence` is charged for each point by which a thing's score is lower
     absent_score: float = -0.5  # down to this
     even_score: float = 6.5  # for confidence: half of the captions would hold an entry with this score
-    usual_ending: PositiveFloat = 0.1  # and charges for an ending that is less likely than this
+    judge_power: PositiveFloat = 1  # and it counts the judge's cosine to this power
+    usual_ending: PositiveFloat = 0.1  # `restraint` charges for an ending that is less likely than this
     breaking_off: NonNegativeFloat = 3  # so many times its surprise
     most_support: NonNegativeFloat = 1  # or a rare word would win on the slightest evidence
     grammar: NonNegativeFloat = 0.15  # uses in a caption: so common a word may be repeated, and needs no support

@@ -1,4 +1,4 @@
-"""A sentence is translated and checked, and tried in other ways if it fails or seems to lack a word."""
+"""A sentence is translated and checked, and tried in other ways if it fails, or seems to lack or garble a word."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,6 +22,10 @@ class Outcome(NamedTuple):
     missing: frozenset[str] = frozenset()  # source words whose translation in the glossary it lacks
     failure: str = ""
 
+    @property
+    def flaws(self) -> int:
+        return len(self.missing) + len(self.made_up)
+
 
 class Attempts:
     """The sentences of one call, each with the best outcome so far."""
@@ -43,6 +47,9 @@ class Attempts:
         for reading in (first._replace(trusted=KNOWN), first._replace(passed_over=1)):
             self._improve({sentence: reading for sentence, own in self._outcomes.items() if own.failure}, terse)
 
+        garbled = [sentence for sentence, own in self._outcomes.items() if own.made_up]
+        self._improve({one: self._readings[one]._replace(passed_over=1) for one in garbled}, self._search)
+
         doubts = {sentence: own.missing for sentence, own in self._outcomes.items() if own.missing}
         self._improve({one: self._readings[one]._replace(doubted=own) for one, own in doubts.items()}, self._search)
         return self._outcomes
@@ -50,7 +57,7 @@ class Attempts:
     def _improve(self, readings: Mapping[str, Reading], search: Search) -> None:
         for sentence, new in self._attempt(readings, search).items():
             old = self._outcomes[sentence]
-            if not new.failure and (old.failure or len(new.missing) < len(old.missing)):
+            if not new.failure and (old.failure or new.flaws < old.flaws):
                 self._outcomes[sentence], self._readings[sentence] = new, readings[sentence]
 
     def _attempt(self, readings: Mapping[str, Reading], search: Search) -> dict[str, Outcome]:

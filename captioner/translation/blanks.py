@@ -238,13 +238,13 @@ class _EnglishReader(_Reader):
         return part
 
     def _is_expected(self, word: Word, first: int, last: int) -> bool:
-        """A rare word or an adjective is. In most places a well-known noun has other senses, but not as the subject."""
+        """A rare word, a phrase or an adjective is. A well-known noun mostly has other senses, but not as the subject."""
         before, after = self._word_at(first - 1), self._word_at(last + 1)
         if word.english in english.COLOURS:
             return after not in ("-", "hair", "haired")
         if self.knows(word.english, self._reading.unchecked):
             return False
-        if word.kind == ADJECTIVE:
+        if word.kind == ADJECTIVE or last > first:
             return True
         earlier = (self._glossary[one].kind for one in self.words[:first] if one in self._glossary)
         is_subject = english.follows_one(self.words, first) and {"person", "animal"}.isdisjoint(earlier)

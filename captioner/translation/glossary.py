@@ -31,6 +31,7 @@ _STAND_INS = {
     "aircraft": "airplane",
     "train": "train",
     "mass": "sand, mud, meat, wood, smoke, snow, bread, clothing",
+    "mass food": "meat, bread, rice, soup",
     ADJECTIVE: "green, black, blue, white",
     NUMBER: "four, three, five, six",
 }
@@ -154,7 +155,8 @@ def compound(modifier: Word, head: Word) -> Word:
 def stand_ins(word: Word) -> list[Word]:
     """Well-known words that a sentence treats as it treats this one, the most alike first."""
     is_mass = not (word.is_countable or word.is_plural or word.is_singular_only_here)
-    kinds = ["mass" if is_mass else word.kind, *(["thing", "animal"] if word.is_noun else [])]
+    kinds = [f"mass {word.kind}", "mass"] if is_mass else [word.kind]
+    kinds += ["thing", "animal"] if word.is_noun else []
     every = (one for kind in kinds for one in _stand_ins(kind, word.language))
     alike = [one for one in every if (one.gender, one.is_plural) == (word.gender, word.is_plural)]
     return sorted(alike, key=lambda one: len(set(one.forms())) == 1)  # "Katzen" wouldn't tell when to write "Kühen"

@@ -122,6 +122,10 @@ def test_a_word_is_found_in_any_form_but_not_with_a_wrong_article(english, to, t
     assert glossary(to)[english].is_in(translation) == is_in
 
 
+def test_a_food_without_a_plural_is_read_as_another_food():
+    assert {word.english for word in stand_ins(glossary("de")["guacamole"])[:1]} == {"soup"}
+
+
 def test_another_reading_has_other_stand_ins():
     assert read("a whale", passed_over=1).text not in ("a whale", read("a whale").text)
     assert read("a cat").text == "a cat" != read("a cat", doubted=frozenset({"cat"})).text
