@@ -9,6 +9,7 @@ from typing import NamedTuple
 import yaml
 
 from captioner.text.sentences import article_for
+from captioner.translation.agreement import ENDINGS
 from captioner.translation.glossary import Word, as_adjective, glossary, in_plural, joined
 
 Row = tuple[str, str, str]  # English, German, French
@@ -22,11 +23,6 @@ _SHARED = {  # the sections that suit a kind of noun, besides its own
     "vehicle": ["large"],
 }
 _RELATIVE_PRONOUNS = {"m": "der", "w": "der", "f": "die", "n": "das"}
-_GERMAN_ENDINGS = {  # of "ein" and of an adjective, in the nominative, the accusative and the dative
-    "m": (("", "r"), ("en", "n"), ("em", "n")),
-    "f": (("e", ""), ("e", ""), ("er", "n")),
-    "n": (("", "s"), ("", "s"), ("em", "n")),
-}
 _CASES = ("nom", "acc", "dat")
 _COLOURED_SHARE, _NO_COLOUR = 0.25, ("", "", "/")
 _AFFIRMED_SHARE = 0.25
@@ -179,8 +175,9 @@ def _declined(noun: Word, colour: str) -> list[str]:
     if not (noun.is_countable or noun.is_singular_only_here):
         return [plain] * 3
     texts = [plain, inflected, inflected] if noun.gender == "w" else [plain] * 3
-    endings = _GERMAN_ENDINGS[noun.gender.replace("w", "m")]
-    return [f"ein{own} {colour and colour + its} {text}" for (own, its), text in zip(endings, texts, strict=True)]
+    endings = ENDINGS[noun.gender.replace("w", "m")]
+    stem = colour.removesuffix("e")
+    return [f"ein{own} {stem and stem + its} {text}" for (own, its), text in zip(endings, texts, strict=True)]
 
 
 def _finished(texts: list[str]) -> Row:

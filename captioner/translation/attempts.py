@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from captioner.model.text_model import FAMILIAR, KNOWN, WELL_KNOWN
+from captioner.translation.agreement import agreeing
 from captioner.translation.blanks import Reading, blanked
 from captioner.translation.checks import LOOP, FailedCheck, check_shape, listed, made_up_words
 from captioner.translation.english import affirmed, is_negated
@@ -88,7 +89,8 @@ class Attempts:
             if source.unknown:
                 raise FailedCheck(f"the translator doesn't know {listed(source.unknown)}")
             return Outcome("".join(frame))
-        text = source.filled(self._styled_like(frame.body, written), self._to)
+        mended = agreeing(written) if self._to == "de" else written
+        text = source.filled(self._styled_like(frame.body, mended), self._to)
         check_shape(self._network.vocabulary.split(source.text), self._network.vocabulary.split(written))
         missing = frozenset(word.english for word in source.expected if not word.is_in(text))
         rare = [word for word in sorted(missing) if self._lexicon.uses.get(word, 0) < WELL_KNOWN]

@@ -238,7 +238,7 @@ class _EnglishReader(_Reader):
         return part
 
     def _is_expected(self, word: Word, first: int, last: int) -> bool:
-        """A rare word, a phrase or an adjective is. A well-known noun mostly has other senses, but not as the subject."""
+        """A rare word, a phrase or an adjective is. A well-known noun has other senses, but not as the subject."""
         before, after = self._word_at(first - 1), self._word_at(last + 1)
         if word.english in english.COLOURS:
             return after not in ("-", "hair", "haired")
