@@ -156,7 +156,7 @@ def _at_peers_sizes(default: Model, work: Workload) -> Model:
         "retrieval": default.config.retrieval.model_copy(update={"copy_only": len(copy_only)}),
         "max_length": sizes.MAX_LENGTH,
     }
-    lexicon = learn_lexicon(captions_of(work.examples), vocabulary).model_copy(update={"entries": default.entries})
+    lexicon = learn_lexicon(captions_of(work.examples), vocabulary, default.entries)
     model = Model.untrained(default.config.model_copy(update=changes), vocabulary, lexicon)
     assert isinstance(model.decoder, CopyingDecoder)
     model.decoder.retriever = default.decoder.retriever
