@@ -42,8 +42,8 @@ def cut_out(shot: Image.Image) -> Image.Image:
 
 
 def _plain(colour: str, draw: random.Random) -> Image.Image:
-    shades = [tuple(round(value * draw.uniform(*range_)) for value in _COLOURS[colour]) for range_ in _SHADES]
-    return ImageOps.colorize(Image.linear_gradient("L").resize((_SIZE, _SIZE)), *shades)
+    top, bottom = [tuple(round(value * draw.uniform(*range_)) for value in _COLOURS[colour]) for range_ in _SHADES]
+    return ImageOps.colorize(Image.linear_gradient("L").resize((_SIZE, _SIZE)), top, bottom)
 
 
 def _detail(photo: Path, draw: random.Random) -> Image.Image:

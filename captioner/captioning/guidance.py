@@ -94,7 +94,7 @@ class PictureGuide:
             surprise = (math.log(weights.usual_ending) - log_probs[..., END]).clamp(min=0)
             scores[..., END] -= weights.breaking_off * surprise
         if weights.articles and history.shape[2] and self.facts.articles.a is not None:
-            self._charge_for_articles(scores, history, images)
+            self._charge_for_articles(scores, history, images, self.facts.articles.a)
         if self.facts.trigger:
             _keep_first(self.facts.trigger, history.shape[2], scores)
         for trait, guesses in self._guesses.items():
@@ -107,9 +107,9 @@ class PictureGuide:
     def to_beat(self, tokens: Tensor, ranks: Tensor, images: Tensor) -> Tensor:
         return ranks[:, -1]  # the judge may prefer any of them
 
-    def _charge_for_articles(self, scores: Tensor, history: Tensor, images: Tensor) -> None:
+    def _charge_for_articles(self, scores: Tensor, history: Tensor, images: Tensor, a: int) -> None:
         articles, charge = self.facts.articles, self.weights.articles
-        after_a = history[..., -1:] == articles.a  # [B, K, 1]
+        after_a = history[..., -1:] == a  # [B, K, 1]
         scores.addcmul_(after_a.float(), self.misfits_after_a[images, None].float(), value=-charge)
         if self.facts.model.lexicon.unfit_endings:
             scores[..., articles.closers] -= charge * articles.cannot_close(history)[..., -1:]

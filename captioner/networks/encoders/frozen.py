@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -78,7 +79,7 @@ class FrozenEncoder:
 
     def _onnx_runner(self) -> Runner:
         try:
-            runner = OnnxRunner(_graph(self.config, self.tuned, int8=self.int8))
+            runner = OnnxRunner(partial(_graph, self.config, self.tuned, int8=self.int8))
         except NoExportError:
             return self._torch_runner()
 

@@ -31,8 +31,8 @@ class OnnxRunner:
     Many inputs get a core each, so that no core waits for another at every layer. A few get all the cores in turn.
     """
 
-    def __init__(self, graph: bytes) -> None:
-        self._graph = graph
+    def __init__(self, read_graph: Callable[[], bytes]) -> None:
+        self._read_graph, self._graph = read_graph, read_graph()  # kept only until a session has its own copy
         self._sessions: dict[int, Any] = {}  # by their number of threads
         self._loading = threading.Lock()
 
@@ -53,7 +53,8 @@ class OnnxRunner:
     def _session(self, threads: int) -> Any:
         with self._loading:
             if threads not in self._sessions:
-                self._sessions[threads] = open_session(self._graph, threads)
+                self._sessions[threads] = open_session(self._graph or self._read_graph(), threads)
+                self._graph = b""
             return self._sessions[threads]
 
 
@@ -65,7 +66,9 @@ def open_session(graph: bytes, threads: int) -> Any:
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to the decoder
     options.log_severity_level = 3
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    session._model_bytes = None  # it would keep them only to fall back on another provider
+    return session
 
 
 def cached_graph(key: str, make: Callable[[], bytes]) -> bytes:

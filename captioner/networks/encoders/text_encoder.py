@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from tokenizers import Tokenizer
@@ -68,7 +69,7 @@ class TextEncoder:
         return lambda trees: [tower(*(torch.from_numpy(part).to(self.device) for part in tree)) for tree in trees]
 
     def _onnx_runner(self) -> Callable[[list[TokenTree]], list[Tensor]]:
-        runner = OnnxRunner(cached_graph(self.key, self._export))
+        runner = OnnxRunner(partial(cached_graph, self.key, self._export))
         return lambda trees: [vectors for [vectors] in runner([tree._asdict() for tree in trees])]
 
     def _export(self) -> bytes:
