@@ -22,9 +22,9 @@ from captioner.training.tasks.sources import Source, features_of
 
 _MOST_ROWS = 2000  # 20 kB each
 _SURPRISE = 7  # nats: a known thing that the model finds less likely is a correction, and gets a row too
-_NEEDED = 0.37  # the cosine of signatures that a row of identical photos asks for
+_NEEDED = 0.43  # the cosine of signatures that a row of identical photos asks for
 _SAFE_MARGIN = 1.15  # times what a row asks for: how much each of its own photos must resemble it
-_FIRST_BIAS = 6  # so that a name beats the ordinary word, even if only a held-out photo has it
+_FIRST_BIAS = 3  # so that a name beats the ordinary word, even if only a held-out photo has it
 
 
 @torch.no_grad()
