@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, NonNegativeInt
 
 from captioner.runtime.settings import Settings
-from captioner.text.articles import learn_unfit_endings
+from captioner.text.articles import AFTER_A_PHRASE, learn_unfit_endings
 from captioner.text.sentences import learn_spellings
 from captioner.text.vocabulary import END, UNKNOWN, Vocabulary
 from captioner.text.word_table import Entry
@@ -20,9 +20,7 @@ def _words(text: str) -> frozenset[str]:
 
 # A noun is known by the company it keeps, so no thing is listed: only what stands before and after one in English.
 _BEFORE_A_NOUN = _words("a an the two three four some several many his her their its of with on in wearing")
-_AFTER_A_NOUN = _words(
-    "on in at with near by next is are that under behind beside while to from has sits stands sitting standing ."
-)
+_AFTER_A_NOUN = AFTER_A_PHRASE - {"over"}
 _NO_THINGS = _words(
     "and background foreground distance front side top middle center edge air area day time camera view scene picture "
     "photo image other it them one two three each way lot open close inside outside back end something black white"
@@ -70,8 +68,10 @@ def blended(old: Lexicon, old_vocabulary: Vocabulary, new: Lexicon, vocabulary: 
     frequencies[known] = np.maximum(frequencies[known], old.frequencies(len(old_vocabulary)))
     counts = tuple(np.ceil(frequencies * captions).astype(int).tolist())
     things = tuple(dict.fromkeys(old.things + new.things))
-    update = {"counts": counts, "spellings": old.spellings | new.spellings, "things": things, "trigger": ""}
-    return old.model_copy(update=update)
+    spellings = old.spellings | new.spellings
+    return Lexicon(
+        counts=counts, spellings=spellings, things=things, unfit_endings=old.unfit_endings, entries=old.entries
+    )
 
 
 def with_new_tokens(old: Lexicon, blend: Lexicon, vocabulary: Vocabulary) -> Lexicon:
