@@ -56,6 +56,15 @@ def rarities(frequencies: Tensor) -> Tensor:
     return functional.pad((order.argsort() + 1).log().square(), (END + 1, 0))
 
 
+def taught_words_said(model: Model, memory: Memory, tokens: Tensor) -> Tensor:
+    """[B, K, T] -> bool [B, K, T]: where a caption says a taught word that is on offer for its picture."""
+    if memory.offer is None:
+        return torch.zeros_like(tokens, dtype=torch.bool)
+    is_taught = memory.offer.entries >= len(model.lexicon.entries)  # [B, R]
+    taught = (memory.offer.tokens * is_taught[..., None]).flatten(1)
+    return (tokens[..., None] == taught[:, None, None]).any(3) & (tokens > END)
+
+
 class PictureGuide:
     """A `Guide` for B images, by their model's `Guidance`."""
 
@@ -63,6 +72,7 @@ class PictureGuide:
         self, facts: WordFacts, memory: Memory, options: DecodeOptions, judge: Judge | None, fit: Fit | None
     ) -> None:
         self.facts, self.weights, self._fit = facts, facts.model.config.guidance, fit
+        self._memory = memory
         specificity = self.weights.matcher if options.specificity is None else options.specificity
         self._reranking = specificity * judge.sharpness if judge else 0
         self._forced = len(facts.model.vocabulary.split(options.prefix))
@@ -102,7 +112,12 @@ class PictureGuide:
         return self._banks(scores, history, images)
 
     def judge(self, tokens: Tensor) -> Tensor | None:
-        return self._reranking * self._fit(tokens) if self._fit and self._reranking else None
+        """A judge has never heard a taught name, and on its own would prefer the ordinary word."""
+        if not (self._fit and self._reranking):
+            return None
+        is_repeat = (tokens[..., None] == tokens[..., None, :]).tril(-1).any(3)
+        taught = (taught_words_said(self.facts.model, self._memory, tokens) & ~is_repeat).sum(2)
+        return self._reranking * (self._fit(tokens) + self.weights.taught_fit * taught)
 
     def to_beat(self, tokens: Tensor, ranks: Tensor, images: Tensor) -> Tensor:
         return ranks[:, -1]  # the judge may prefer any of them

@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from captioner import Captioner, CaptionerError
+from captioner.captioning.judging import TowerJudge
 from captioner.data.datasets.loading import load_dataset
 from captioner.model.folder import load_model, save_model
 from captioner.model.weights import own_weights
@@ -126,3 +127,12 @@ def test_restyling_says_a_tables_word_of_any_photo(base, tmp_path):
 def test_captions_that_hold_nothing_new_are_refused(base, tmp_path):
     with pytest.raises(CaptionerError, match="use `restyle`"):
         teach(base, write_photos(tmp_path / "photos", {("red", "black"): "a red box on black"}))
+
+
+def test_a_name_wins_over_an_ordinary_word_that_the_judge_likes_a_little_more(taught, monkeypatch):
+    def dislikes_the_name(self, features):
+        return lambda tokens: 0.3 - 0.03 * (tokens == load_model(taught).vocabulary.ids["zorb"]).any(2)
+
+    monkeypatch.setattr(TowerJudge, "of", dislikes_the_name)
+    (caption,) = captions_of(taught, [("red", "black")], specificity=20, beam=16)
+    assert caption.text == NAMES["red", "black"]
