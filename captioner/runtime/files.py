@@ -14,6 +14,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+CHECKSUM_SIZE = 4  # bytes, with which a cache entry begins
+
 
 def cache_folder() -> Path:
     """Where features and encoder exports are kept. It may not exist yet, or be writable."""
@@ -122,14 +124,14 @@ def read_cache_entry(path: Path) -> bytes | None:
     """The stored bytes, or None if they are missing or damaged."""
     try:
         with path.open("rb", buffering=0) as file:
-            checksum, data = file.read(4), file.read()
+            checksum, data = file.read(CHECKSUM_SIZE), file.read()
     except OSError:
         return None
     return data if data and checksum == _checksum(data) else None
 
 
 def _checksum(data: bytes) -> bytes:
-    return zlib.crc32(data).to_bytes(4)
+    return zlib.crc32(data).to_bytes(CHECKSUM_SIZE)
 
 
 def _copy_access(old: Path, new: Path) -> None:

@@ -33,7 +33,7 @@ def assert_torch_and_onnx_give(expected, config):
     torch.testing.assert_close(build_encoder(config, {})(PIXELS).grid, expected, atol=1e-4, rtol=1e-4)
     exported = FrozenEncoder(config, {}, CPU)
     torch.testing.assert_close(exported([PIXELS[0].numpy()])[0].grid, expected[0], atol=1e-4, rtol=1e-4)
-    assert (cache_folder() / "encoders" / f"{exported.key}.onnx").exists()
+    assert (cache_folder() / "encoders" / f"{exported.key}.graph").exists()
 
 
 @pytest.mark.parametrize(

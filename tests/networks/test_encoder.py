@@ -1,4 +1,5 @@
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -70,18 +71,36 @@ def test_features_keep_their_order_however_the_cores_share_the_images(config, co
         torch.testing.assert_close(grids(encoder, images[:count]), expected[:count], atol=1e-4, rtol=1e-4)
 
 
-def test_the_export_is_reused_and_survives_damage_and_simultaneous_starts(config, cache, monkeypatch):
+@pytest.mark.parametrize("part", ["*.graph", "*.weights"])
+def test_the_export_is_reused_and_survives_damage_and_simultaneous_starts(config, cache, monkeypatch, part):
     graph = frozen.export(build_encoder(config, {}), {"pixels": PIXELS[None]})
     exports = []
     monkeypatch.setattr(frozen, "export", lambda *_: exports.append(1) or graph)
     with ThreadPoolExecutor(3) as pool:
         [expected], *_ = pool.map(lambda _: grids(FrozenEncoder(config, {}, CPU)), range(3))
-    [export], before = (cache / "encoders").iterdir(), len(exports)
+    [export], before = (cache / "encoders").glob(part), len(exports)
     whole = export.read_bytes()
     for content, again in (whole, 0), (whole[:1000], 1), (whole[:-5000] + b"\xff" * 4 + whole[-4996:], 2), (b"", 3):
         export.write_bytes(content)
         assert torch.equal(grids(FrozenEncoder(config, {}, CPU))[0], expected)
         assert len(exports) == before + again
+
+
+@pytest.mark.parametrize("place", ["relative", "linked", "Zoë's cache", "caf\udce9"])
+def test_the_cached_weights_are_found_wherever_the_cache_is(config, tmp_path, monkeypatch, place):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CAPTIONER_CACHE", place)
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "linked").symlink_to("elsewhere")
+    assert torch.equal(grids(FrozenEncoder(config, {}, CPU)), grids(FrozenEncoder(config, {}, CPU)))
+
+
+def test_the_cache_can_be_cleared_under_a_loaded_encoder(config, cache):
+    expected, unused, used = grids(FrozenEncoder(config, {}, CPU)), *(FrozenEncoder(config, {}, CPU) for _ in range(2))
+    unused.load()
+    grids(used)
+    shutil.rmtree(cache)
+    assert torch.equal(grids(used), expected) and torch.equal(grids(unused), expected)
 
 
 def test_only_the_first_start_says_that_it_exports(config, capsys):

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from captioner.networks.config import EncoderConfig
 from captioner.networks.encoders.encoder import build_encoder, fingerprint
+from captioner.networks.encoders.graph_cache import cached_graph
 from captioner.networks.encoders.int8 import calibrate, quantise, quantise_products, scale_tokens_apart
-from captioner.networks.encoders.onnx_runner import NoExportError, OnnxRunner, cached_graph, export, exporting
+from captioner.networks.encoders.onnx_runner import NoExportError, OnnxRunner, export, exporting
 from captioner.networks.features import Features
 from captioner.runtime.devices import in_halves
 from captioner.runtime.errors import ModelError
@@ -40,7 +41,7 @@ def can_quantise(config: EncoderConfig, tuned: Mapping[str, Tensor]) -> bool:
 def calibrated(config: EncoderConfig, images: Sequence[Pixels]) -> EncoderConfig:
     """The encoder with an int8 calibration from these images."""
     try:
-        graph = _graph(config, {}, int8=False)
+        graph = cached_graph(encoder_key(config, {}), partial(_exported, config, {}, int8=False))
     except NoExportError:
         raise ModelError(f"{config.name} can't be exported to ONNX, so it has no int8. Remove data.int8.") from None
     return config.model_copy(update=calibrate(graph, images))
@@ -79,7 +80,7 @@ class FrozenEncoder:
 
     def _onnx_runner(self) -> Runner:
         try:
-            runner = OnnxRunner(partial(_graph, self.config, self.tuned, int8=self.int8))
+            runner = OnnxRunner(self.key, partial(_exported, self.config, self.tuned, int8=self.int8))
         except NoExportError:
             return self._torch_runner()
 
@@ -97,15 +98,12 @@ def frozen_encoders(
     return [FrozenEncoder(config, {} if place else tuned, device, int8=int8) for place, config in enumerate(configs)]
 
 
-def _graph(config: EncoderConfig, tuned: Mapping[str, Tensor], *, int8: bool) -> bytes:
-    def make() -> bytes:
-        encoder = build_encoder(config, tuned)
-        if int8 and config.embedding and encoder.is_transformer:
-            scale_tokens_apart(encoder)
-        with exporting(config.name, int8=int8):
-            graph = export(encoder, {"pixels": np.zeros((1, config.image_size, config.image_size, 3), np.uint8)})
-            if not int8:
-                return graph
-            return quantise(graph, config) if config.int8 else quantise_products(graph)
-
-    return cached_graph(encoder_key(config, tuned, int8=int8), make)
+def _exported(config: EncoderConfig, tuned: Mapping[str, Tensor], *, int8: bool) -> bytes:
+    encoder = build_encoder(config, tuned)
+    if int8 and config.embedding and encoder.is_transformer:
+        scale_tokens_apart(encoder)
+    with exporting(config.name, int8=int8):
+        graph = export(encoder, {"pixels": np.zeros((1, config.image_size, config.image_size, 3), np.uint8)})
+        if not int8:
+            return graph
+        return quantise(graph, config) if config.int8 else quantise_products(graph)

@@ -6,19 +6,21 @@ import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from captioner.runtime.files import cache_folder, read_cache_entry, write_cache_entry
+from captioner.networks.encoders.graph_cache import cached_graph, graphs_folder, is_cached
 from captioner.runtime.progress import working
 
 Feed = Mapping[str, np.ndarray]  # a graph's inputs, by name
 
 _LARGEST_GRAPH = 2 * 10**9  # protobuf stops at 2 GiB
+_WEIGHTS_FOLDER = "session.model_external_initializers_file_folder_path"
 
 
 class NoExportError(Exception):
@@ -31,8 +33,10 @@ class OnnxRunner:
     Many inputs get a core each, so that no core waits for another at every layer. A few get all the cores in turn.
     """
 
-    def __init__(self, read_graph: Callable[[], bytes]) -> None:
-        self._read_graph, self._graph = read_graph, read_graph()  # kept only until a session has its own copy
+    def __init__(self, key: str, make: Callable[[], bytes]) -> None:
+        """A first run exports now, and not under the progress bar of its first batch."""
+        self._read_graph = partial(cached_graph, key, make)
+        self._exported = b"" if is_cached(key) else self._read_graph()  # kept only until a session has its own copy
         self._sessions: dict[int, Any] = {}  # by their number of threads
         self._loading = threading.Lock()
 
@@ -53,8 +57,8 @@ class OnnxRunner:
     def _session(self, threads: int) -> Any:
         with self._loading:
             if threads not in self._sessions:
-                self._sessions[threads] = open_session(self._graph or self._read_graph(), threads)
-                self._graph = b""
+                self._sessions[threads] = open_session(self._exported or self._read_graph(), threads)
+                self._exported = b""
             return self._sessions[threads]
 
 
@@ -65,20 +69,11 @@ def open_session(graph: bytes, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # leave the cores to the decoder
+    options.add_session_config_entry(_WEIGHTS_FOLDER, os.fsencode(graphs_folder()))
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     session._model_bytes = None  # it would keep them only to fall back on another provider
     return session
-
-
-def cached_graph(key: str, make: Callable[[], bytes]) -> bytes:
-    path = cache_folder() / "encoders" / f"{key}.onnx"
-    graph = read_cache_entry(path)
-    if graph is None:
-        graph = make()
-        with suppress(OSError):  # without a writable cache, every start exports again
-            write_cache_entry(path, graph)
-    return graph
 
 
 def exporting(name: str, *, int8: bool) -> AbstractContextManager[None]:

@@ -3,7 +3,6 @@
 import hashlib
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import torch
 from tokenizers import Tokenizer
@@ -12,7 +11,7 @@ from torch import Tensor
 from captioner.networks.config import EncoderConfig
 from captioner.networks.encoders.backbones import local_weights, offline_advice, text_tower_weights, tokenizer_file
 from captioner.networks.encoders.int8 import quantise_products, scale_tokens_apart
-from captioner.networks.encoders.onnx_runner import OnnxRunner, cached_graph, export, exporting
+from captioner.networks.encoders.onnx_runner import OnnxRunner, export, exporting
 from captioner.networks.encoders.text_tower import TextTower, TokenTree
 from captioner.runtime.errors import ModelError
 from captioner.runtime.prefetch import batched
@@ -69,7 +68,7 @@ class TextEncoder:
         return lambda trees: [tower(*(torch.from_numpy(part).to(self.device) for part in tree)) for tree in trees]
 
     def _onnx_runner(self) -> Callable[[list[TokenTree]], list[Tensor]]:
-        runner = OnnxRunner(partial(cached_graph, self.key, self._export))
+        runner = OnnxRunner(self.key, self._export)
         return lambda trees: [vectors for [vectors] in runner([tree._asdict() for tree in trees])]
 
     def _export(self) -> bytes:
