@@ -86,11 +86,15 @@ class CopyingDecoder(Decoder):
         self.taught.requires_grad_(True)
 
     def logits(self, steps: Steps, memory: Memory) -> Tensor:
+        """Only the C words on offer are summed: a pass over the vocabulary costs a tenth of a step."""
         generated, copied, tokens = self._scores(steps, memory)
-        probs = torch.cat([generated, copied], dim=1).softmax(1, dtype=torch.float32)
-        own, copies = probs.split([generated.shape[1], copied.shape[1]], dim=1)
-        summed = functional.pad(own, (0, self.vocabulary_size - own.shape[1])).scatter_add_(1, tokens, copies)
-        return summed.clamp(min=torch.finfo().tiny).log().masked_fill_(summed == 0, -torch.inf)
+        logits = functional.pad(generated.float(), (0, self.vocabulary_size - generated.shape[1]), value=-torch.inf)
+        own = generated.gather(1, self._generated(tokens)).masked_fill(tokens >= generated.shape[1], -torch.inf)
+        is_same = tokens[:, :, None] == tokens[:, None]  # [M, C, C]: a word may be in several entries
+        ways = torch.cat([own[..., None], copied[:, None].masked_fill(~is_same, -torch.inf)], dim=2)
+        summed = ways.float().logsumexp(2)
+        is_repeat = is_same.tril(-1).any(2)  # `scatter` would pass the gradient back to each
+        return logits.scatter_(1, tokens, torch.where(is_repeat, summed.detach(), summed))
 
     def cross_entropy(self, steps: Steps, targets: Tensor, memory: Memory, smoothing: float = 0) -> Tensor:
         """Without spreading the probabilities over the whole vocabulary, which would cost a fifth of an update."""
