@@ -98,7 +98,7 @@ class PictureGuide:
         if history.shape[2] < self._forced:
             return [log_probs]
         weights, scores = self.weights, log_probs + self.first_use[images, None]
-        repeated = self.later_use[images].gather(1, history.flatten(1)).view_as(history)
+        repeated = self.later_use[images[:, None, None], history]
         scores.scatter_(2, history, log_probs.gather(2, history) + repeated)
         if weights.restraint:  # or breaking off would escape each doubt
             surprise = (math.log(weights.usual_ending) - log_probs[..., END]).clamp(min=0)

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import mmap
 import os
 import shutil
 import sys
@@ -130,7 +131,16 @@ def read_cache_entry(path: Path) -> bytes | None:
     return data if data and checksum == _checksum(data) else None
 
 
-def _checksum(data: bytes) -> bytes:
+def is_sound_cache_entry(path: Path) -> bool:
+    """For a large one that another library will read. Mapping it is faster than a copy."""
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as entry:
+            return entry[:CHECKSUM_SIZE] == _checksum(memoryview(entry)[CHECKSUM_SIZE:])
+    except (OSError, ValueError):  # an empty file can't be mapped
+        return False
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
     return zlib.crc32(data).to_bytes(CHECKSUM_SIZE)
 
 

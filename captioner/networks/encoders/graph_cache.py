@@ -8,7 +8,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from captioner.runtime.files import CHECKSUM_SIZE, cache_folder, read_cache_entry, write_cache_entry
+from captioner.runtime.files import (
+    CHECKSUM_SIZE,
+    cache_folder,
+    is_sound_cache_entry,
+    read_cache_entry,
+    write_cache_entry,
+)
 
 _SMALLEST_WEIGHT = 4096  # bytes. Smaller tensors may be shapes, which must be in the graph.
 _ALIGNMENT = 64
@@ -25,7 +31,7 @@ def is_cached(key: str) -> bool:
 def cached_graph(key: str, make: Callable[[], bytes]) -> bytes:
     """It holds its weights, or else names their file in `graphs_folder`."""
     graph_path, weights_path = _paths(key)
-    if (graph := read_cache_entry(graph_path)) and read_cache_entry(weights_path):
+    if (graph := read_cache_entry(graph_path)) and is_sound_cache_entry(weights_path):
         return graph
     whole = make()
     graph, weights = _split(whole, weights_path.name)
