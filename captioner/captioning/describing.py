@@ -13,7 +13,7 @@ from captioner.captioning.confidence import evidence
 from captioner.captioning.guidance import PictureGuide, WordFacts, taught_words_said
 from captioner.captioning.judging import Fit, judge_of
 from captioner.captioning.keywords import OwnKeywords, PredictedKeywords, TableKeywords, listed
-from captioner.captioning.people import AGE_GUESSES, GENDERED_WORDS
+from captioner.captioning.people import AGE_GUESSES, GENDERED_WORDS, IDENTITY_GUESSES
 from captioner.captioning.space import Space
 from captioner.decoding.beam import Guide, Watcher
 from captioner.decoding.generation import generate
@@ -127,7 +127,7 @@ class Describer:
         reworded = self._facts[0].gender.covered if is_guided else set()
         banned = GENDERED_WORDS - reworded if options.neutral else frozenset()
         if is_guided and self.models[0].config.guidance.age:
-            banned |= AGE_GUESSES
+            banned |= AGE_GUESSES | IDENTITY_GUESSES
         return replace(options, banned=(*options.banned, *sorted(banned))) if banned else options
 
     def fits(self, batch: EncodedBatch) -> list[Fit | None]:

@@ -1,4 +1,4 @@
-"""Saying "a person" where a gender or an age would be a guess."""
+"""Saying "a person" where a gender or an age would be a guess, and nothing of where people come from."""
 
 import math
 
@@ -50,6 +50,12 @@ AGE_GUESSES = frozenset(
     {"young", "younger", "older", "elderly", "teenage", "middle-aged"}
     | {f"old {person}" for person in ("man", "woman", "lady", "person", "men", "women", "people", "couple")}
     | {"little person", "little people", "small person", "person and a person"}  # what rewording would leave
+)
+_ORIGINS = "asian oriental african indian chinese japanese"  # which a dish or an elephant may have
+_PEOPLE = "person people child children man men woman women boy boys girl girls"
+IDENTITY_GUESSES = frozenset(
+    {"african-american", "african american", "caucasian", "hispanic", "dark-skinned", "homeless", "overweight", "gay"}
+    | {f"{origin} {person}" for origin in _ORIGINS.split() for person in _PEOPLE.split()}
 )
 
 _PRONOUNS = {"his", "him", "he", "himself", "her", "hers", "she", "herself"}

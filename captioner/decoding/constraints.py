@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from itertools import product
+from itertools import groupby, product
 
 import torch
 from torch import Tensor
@@ -17,7 +17,7 @@ from captioner.text.vocabulary import END, UNKNOWN, WORD_START, PieceVocabulary,
 Constraint = Callable[[Tensor, Tensor], None]  # the tokens so far [B, K, t], log-probabilities [B, K, V]
 
 
-def constraint_for(options: DecodeOptions, vocabulary: Vocabulary, max_length: int) -> Constraint:
+def constraint_for(options: DecodeOptions, vocabulary: Vocabulary, max_length: int, device: torch.device) -> Constraint:
     """Every rule that the options ask for. Under it, each caption ends by step `max_length`."""
     prefix = vocabulary.encode(options.prefix)
     if len(prefix) > max_length:
@@ -28,12 +28,13 @@ def constraint_for(options: DecodeOptions, vocabulary: Vocabulary, max_length: i
     if WORD_START in vocabulary.ids:
         rules.append(partial(_ban_blank, vocabulary.ids[WORD_START]))
     commas = [vocabulary.ids[comma] for comma in COMMAS if comma in vocabulary.ids]
-    rules += [partial(_ban_phrase, list(doubled)) for doubled in product(commas, repeat=2)]
+    phrases = [list(doubled) for doubled in product(commas, repeat=2)]
     if options.banned and (vocabulary.verbatim or isinstance(vocabulary, PieceVocabulary)):
         rules.append(partial(ban_spellings, tuple(options.banned), vocabulary))
     else:
-        phrases = [vocabulary.encode(phrase) for phrase in options.banned]
-        rules += [partial(_ban_phrase, phrase) for phrase in phrases if phrase and UNKNOWN not in phrase]
+        phrases += [phrase for phrase in map(vocabulary.encode, options.banned) if phrase and UNKNOWN not in phrase]
+    for _, equally_long in groupby(sorted(phrases, key=len), key=len):
+        rules.append(partial(_ban_phrases, torch.tensor(list(equally_long), device=device)))
 
     def constrain(history: Tensor, log_probs: Tensor) -> None:
         if history.shape[2] < len(prefix):
@@ -76,13 +77,12 @@ def _ban_repeats(size: int, history: Tensor, log_probs: Tensor) -> None:
         log_probs.scatter_add_(2, ngrams[..., -1], torch.where(begun, -math.inf, 0.0))
 
 
-def _ban_phrase(phrase: list[int], history: Tensor, log_probs: Tensor) -> None:
-    *beginning, last = phrase
-    if history.shape[2] >= len(beginning):
-        begun = history.new_ones(history.shape[:2], dtype=torch.bool)
-        for back, token in enumerate(reversed(beginning), 1):
-            begun &= history[:, :, -back] == token
-        log_probs[..., last].masked_fill_(begun, -math.inf)
+def _ban_phrases(phrases: Tensor, history: Tensor, log_probs: Tensor) -> None:
+    """`phrases` is [P, size]."""
+    start = history.shape[2] - phrases.shape[1] + 1
+    if start >= 0:
+        begun = (history[:, :, None, start:] == phrases[:, :-1]).all(3)  # [B, K, P]
+        log_probs.scatter_add_(2, phrases[:, -1].expand_as(begun), torch.where(begun, -math.inf, 0.0))
 
 
 def _ban_blank(space: int, history: Tensor, log_probs: Tensor) -> None:

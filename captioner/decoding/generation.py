@@ -33,7 +33,7 @@ def generate(
     if forced > MAX_LENGTH:
         raise OptionError(f"The prefix has {forced:,} tokens, but may have {MAX_LENGTH}. Shorten it.")
     max_length = options.max_length or max(usual_max_length + forced, options.min_length)
-    constrain, steps = constraint_for(options, vocabulary, max_length), max_length + 1
+    constrain, steps = constraint_for(options, vocabulary, max_length, state.attention.device), max_length + 1
     if not options.samples:
         beam, penalty = max(options.beam, options.top), options.length_penalty
         return beam_search(

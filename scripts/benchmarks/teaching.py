@@ -21,7 +21,7 @@ from scripts.cached import cached_images
 
 _NAMES = ("zorblat", "quenby", "milvo", "trasker", "fendle", "yorrit", "plimmet", "kasoo")
 _CAPTIONS = ("a photo of a {}", "a {} seen up close", "a close up of a {}", "a {} in the picture")
-_SIZES = {3: 12, 8: 30}  # subjects, and photos of them in all
+_LESSONS = (("objects", 3, 12), ("objects", 8, 30), ("held-out labels", 8, 30))  # subjects, and photos of them in all
 
 
 class _Trial(NamedTuple):
@@ -32,24 +32,28 @@ class _Trial(NamedTuple):
 
 def measure(data: Path, device: torch.device, trials: int = 8, name: str = "default") -> list[Comparison | Figure]:
     photos = sets.photo_sets(data)
-    kinds = defaultdict(list)
-    for example in photos["objects"]:
-        kinds[photo_of(example).parent].append(photo_of(example))
     ordinary = cached_images(name, photos["coco"], device)
     texts = [caption.text for caption in Captioner.load(name, str(device)).caption_many(ordinary)]
     before = sets.cider(texts, photos["coco"])
     rows: list[Comparison | Figure] = []
-    for subjects, count in _SIZES.items():
-        chosen = [
-            random.Random(f"{subjects} {trial}").sample(list(kinds.values()), subjects) for trial in range(trials)
-        ]
+    for source, subjects, count in _LESSONS:
+        kinds = _by_kind(photos[source])
+        chosen = [random.Random(f"{subjects} {trial}").sample(kinds, subjects) for trial in range(trials)]
         results = [_trial(name, own, count, ordinary, photos["coco"], device) for own in chosen]
         named, cider, strays = map(fmean, zip(*results, strict=True))
         figures = (
             f"new photos named {named:.0%}; COCO keeps {cider / before:.0%} of its CIDEr, with names in {strays:.1%}"
         )
-        rows.append(Figure(f"{subjects} made-up names from {count} photos, {trials} trials", figures))
+        rows.append(Figure(f"{subjects} made-up names from {count} photos of {source}, {trials} trials", figures))
     return rows
+
+
+def _by_kind(examples: list[Example]) -> list[list[Path]]:
+    """Only kinds with a photo for each caption, and one more."""
+    kinds = defaultdict(list)
+    for example in examples:
+        kinds[photo_of(example).parent, example.captions].append(photo_of(example))
+    return [photos for photos in kinds.values() if len(photos) > len(_CAPTIONS)]
 
 
 def _trial(
@@ -67,8 +71,8 @@ def _trial(
         for index in range(count):
             turn, subject = divmod(index, len(kinds))
             photo = kinds[subject][turn]
-            (folder / photo.name).symlink_to(photo.resolve())
-            (folder / photo.name).with_suffix(".txt").write_text(_CAPTIONS[turn].format(names[subject]))
+            (folder / f"{index:02}{photo.suffix}").symlink_to(photo.resolve())
+            (folder / f"{index:02}.txt").write_text(_CAPTIONS[turn].format(names[subject]))
         overrides = [f"data.root={folder}", f"output={scratch}/run", f"start_from={base}", f"device={device}"]
         model = Captioner.load(train(load_recipe("finetune", overrides)), str(device))
     unseen = model.caption_many(own[-1] for own in kinds)

@@ -140,3 +140,12 @@ def test_an_article_that_doesnt_fit_is_charged_for():
     plain, charged = captions(support=0.01), captions(support=0.01, articles=50)
     assert "a owl" in plain and "a owl" not in charged[:-2]
     assert [text for text in plain if text not in ("a owl", "a a")][:9] == charged[:9]
+
+
+def test_nobodys_origin_or_age_is_guessed_but_an_elephants_may_be():
+    def captions(**weights):
+        model = guided(("african", "woman", "elephant", "young"), max_length=2, **weights)
+        return set(said(model, beam=64, top=11 if weights.get("age") else 20))
+
+    assert {"african woman", "young woman"} <= captions(support=0.01)
+    assert captions(age=0.01) == {text for text in captions(support=0.01) if "young" not in text} - {"african woman"}

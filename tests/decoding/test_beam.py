@@ -20,7 +20,7 @@ from tests.toy import random_model
 @pytest.mark.parametrize("seed", range(8))
 def test_a_beam_of_one_is_greedy(seed):
     model, grids = random_model(seed=seed, max_length=6), features(6, seed)
-    constrain = constraint_for(DecodeOptions(), model.vocabulary, 6)
+    constrain = constraint_for(DecodeOptions(), model.vocabulary, 6, torch.device("cpu"))
     expected = roll_out(*start(model, grids), greedy, constrain, count=1, steps=7)
     for [(ids, logprob)], row, total in zip(decode(model, grids, beam=1), *expected, strict=True):
         assert ids == [token for token in row[0].tolist() if token]

@@ -64,7 +64,7 @@ def test_a_script_without_spaces_is_banned_inside_a_sentence():
 
 @pytest.mark.parametrize("vocabulary", VOCABULARIES.values(), ids=VOCABULARIES)
 def test_no_ban_reads_a_tensor_which_would_stall_a_gpu(vocabulary):
-    constrain = constraint_for(DecodeOptions(banned=("a b",)), vocabulary, 9)
+    constrain = constraint_for(DecodeOptions(banned=("a b",)), vocabulary, 9, torch.device("meta"))
     history = torch.zeros(2, 3, 4, dtype=torch.long, device="meta")  # it has no values, so reading one raises
     log_probs = torch.zeros(2, 3, len(vocabulary), device="meta")
     constrain(history, log_probs)

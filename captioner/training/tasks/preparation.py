@@ -31,7 +31,7 @@ from captioner.training.tasks.word_table import read_entries, with_table_words
 
 _INT8_IMAGES = 24
 _ORDINARY_PHOTOS = 2048  # that a word table is calibrated on
-_DOUBTFUL_SHARE = 0.05  # of a new model's captions of its validation photos
+_DOUBTFUL_SHARE = 0.025  # of a new model's captions of its validation photos
 _MEASURED_CAPTIONS = 20_000
 
 
