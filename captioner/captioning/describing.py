@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from captioner.captioning.confidence import evidence
-from captioner.captioning.guidance import PictureGuide, WordFacts, taught_words_said
+from captioner.captioning.guidance import PictureGuide, WordFacts
 from captioner.captioning.judging import Fit, judge_of
 from captioner.captioning.keywords import OwnKeywords, PredictedKeywords, TableKeywords, listed
 from captioner.captioning.people import AGE_GUESSES, GENDERED_WORDS, IDENTITY_GUESSES
@@ -142,14 +142,23 @@ class Describer:
 
     def _evidence(self, batch: EncodedBatch, member: int, decoded: Decoded, fit: Fit | None) -> Tensor:
         memory = batch.memories[member]
-        is_taught = taught_words_said(self.models[member], memory, decoded.tokens)
-        vouched = torch.where(is_taught, _TAUGHT_SHARE, math.nan)  # the word predictor has never heard of it
+        vouched = _vouched_for_by_teaching(self.models[member], memory, decoded.tokens)
         return evidence(self._facts[member], batch.features[member], memory, decoded, fit, vouched)
 
     def _retrieved(self, batch: EncodedBatch) -> list[list[Entry]]:
         offer = batch.memories[0].offer
         places = offer.entries.tolist() if offer else [[]] * len(batch)
         return [list(dict.fromkeys(self._entries[place] for place in own if place >= 0)) for own in places]
+
+
+def _vouched_for_by_teaching(model: Model, memory: Memory, tokens: Tensor) -> Tensor | None:
+    """[B, K, T]: NaN, except for a taught word that is on offer. The word predictor has never heard of it."""
+    if memory.offer is None:
+        return None
+    is_taught = memory.offer.entries >= len(model.lexicon.entries)  # [B, R]
+    taught = (memory.offer.tokens * is_taught[..., None]).flatten(1)
+    is_vouched = (tokens[..., None] == taught[:, None, None]).any(3) & (tokens > END)
+    return torch.where(is_vouched, _TAUGHT_SHARE, math.nan)
 
 
 def _after_prefix(decoded: Decoded, length: int, step: Step, state: State) -> Decoded:

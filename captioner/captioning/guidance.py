@@ -22,6 +22,7 @@ class WordFacts:
 
     def __init__(self, model: Model, device: torch.device, genders: tuple[dict[str, str], ...] = GENDERS) -> None:
         vocabulary, weights, self.model = model.vocabulary, model.config.guidance, model
+        retrieval = model.config.retrieval
         self.frequencies = model.lexicon.frequencies(len(vocabulary))
         frequencies = torch.from_numpy(self.frequencies).float().to(device)
         self.usual = frequencies.clamp(1e-6, 1).log()  # [V]: about the log of the word predictor's mean
@@ -35,6 +36,8 @@ class WordFacts:
         self.articles = Articles(model, device)
         self.is_listed = torch.zeros_like(self.is_thing)
         self.is_listed[[vocabulary.ids[word] for word in _listed_things(model) if word in vocabulary.ids]] = True
+        names = {own.word for own in retrieval.taught if own.like != own.word} if retrieval else set()
+        self.taught_names = torch.tensor([vocabulary.ids[name] for name in names], dtype=torch.long, device=device)
         self.needed = torch.where(self.is_thing, weights.expected_thing, weights.expected_word).log()
 
     def expected(self, word_logits: Tensor) -> Tensor:
@@ -56,15 +59,6 @@ def rarities(frequencies: Tensor) -> Tensor:
     return functional.pad((order.argsort() + 1).log().square(), (END + 1, 0))
 
 
-def taught_words_said(model: Model, memory: Memory, tokens: Tensor) -> Tensor:
-    """[B, K, T] -> bool [B, K, T]: where a caption says a taught word that is on offer for its picture."""
-    if memory.offer is None:
-        return torch.zeros_like(tokens, dtype=torch.bool)
-    is_taught = memory.offer.entries >= len(model.lexicon.entries)  # [B, R]
-    taught = (memory.offer.tokens * is_taught[..., None]).flatten(1)
-    return (tokens[..., None] == taught[:, None, None]).any(3) & (tokens > END)
-
-
 class PictureGuide:
     """A `Guide` for B images, by their model's `Guidance`."""
 
@@ -72,7 +66,6 @@ class PictureGuide:
         self, facts: WordFacts, memory: Memory, options: DecodeOptions, judge: Judge | None, fit: Fit | None
     ) -> None:
         self.facts, self.weights, self._fit = facts, facts.model.config.guidance, fit
-        self._memory = memory
         specificity = self.weights.matcher if options.specificity is None else options.specificity
         self._reranking = specificity * judge.sharpness if judge else 0
         self._forced = len(facts.model.vocabulary.split(options.prefix))
@@ -115,9 +108,8 @@ class PictureGuide:
         """A judge has never heard a taught name, and on its own would prefer the ordinary word."""
         if not (self._fit and self._reranking):
             return None
-        is_repeat = (tokens[..., None] == tokens[..., None, :]).tril(-1).any(3)
-        taught = (taught_words_said(self.facts.model, self._memory, tokens) & ~is_repeat).sum(2)
-        return self._reranking * (self._fit(tokens) + self.weights.taught_fit * taught)
+        names_said = (tokens[..., None] == self.facts.taught_names).any(2).sum(2)
+        return self._reranking * (self._fit(tokens) + self.weights.taught_fit * names_said)
 
     def to_beat(self, tokens: Tensor, ranks: Tensor, images: Tensor) -> Tensor:
         return ranks[:, -1]  # the judge may prefer any of them

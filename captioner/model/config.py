@@ -41,7 +41,7 @@ class Guidance(Settings):
     absent_score: float = -0.5  # down to this
     even_score: float = 6.5  # for confidence: half of the captions would hold an entry with this score
     judge_power: PositiveFloat = 1  # and it counts the judge's cosine to this power
-    taught_fit: NonNegativeFloat = 0.04  # reranking adds it to that cosine for each taught word on offer that is said
+    taught_fit: NonNegativeFloat = 0.1  # reranking adds it to that cosine for each taught name that a caption says
     usual_ending: PositiveFloat = 0.1  # `restraint` charges for an ending that is less likely than this
     breaking_off: NonNegativeFloat = 3  # so many times its surprise
     most_support: NonNegativeFloat = 1  # or a rare word would win on the slightest evidence
