@@ -1,19 +1,7 @@
-# The bundled `large`: the model of `teacher` goes on as in `general`, on the teacher's share of the data.
-extends: general
+# The bundled `large`: the model of `large-general` goes on as in `default`.
+extends: default
 output: runs/large
-start_from: runs/teacher/model
-data:
-  mix:
-    nocaps: {limit: 10000, weight: 1}
-    coco-text: {limit: 3000, weight: 1}
+start_from: runs/large-general/model
+data: {limit: 12000}  # one epoch of all photos with five captions is better than two of half
 stages:
-  - name: reward
-    reward: {cider: 1, clip: 8, grounding: 0.15}
-    standardise: false
-    weights: {scenery: 1.5}
-    limit: 24000
-    epochs: 1
-    temperature: 0.6
-    likelihood: 0.02
-    word_loss: 0.1
-    pull: 0
+  - {name: reward, epochs: 1, pull: 0.3}

@@ -1,4 +1,4 @@
-# The first half of `large`. Its model captions the pictures that have no captions, for `default` and `large` to learn from.
+# The first part of `large`. Its model captions the pictures that have no captions, for `default` and `large` to learn from.
 extends: base
 output: runs/teacher
 further_encoders: [{name: google/siglip-base-patch16-224}]
