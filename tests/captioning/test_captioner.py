@@ -138,7 +138,7 @@ def test_options_that_no_caption_can_meet_are_an_error(model):
 def test_confidence_is_a_standing_among_the_validation_captions(model, toy_data):
     captions = list(model.caption_many([example.path for example in load_dataset(toy_data).split("val")]))
     standings = [(n + 0.5) / 8 for n in range(8)]
-    expected = [0.2 + 0.8 * (standing - 0.05) / 0.95 for standing in standings]  # the lowest 5% are doubtful
+    expected = [0.2 + 0.8 * (standing - 0.025) / 0.975 for standing in standings]  # one in 40 is doubtful
     assert sorted(caption.confidence for caption in captions) == pytest.approx(expected, abs=0.02)
     assert model.caption(RED, prefix="a blue box on white").doubtful
 
