@@ -70,19 +70,16 @@ def _bound_length(shortest: int, longest: int, history: Tensor, log_probs: Tenso
 
 
 def _ban_repeats(size: int, history: Tensor, log_probs: Tensor) -> None:
-    length = history.shape[2]
-    if length >= size:
-        ngrams = history.unfold(2, size, 1)  # [B, K, length - size + 1, size]
-        begun = (ngrams[..., :-1] == history[:, :, None, length - size + 1 :]).all(3)
-        log_probs.scatter_add_(2, ngrams[..., -1], torch.where(begun, -math.inf, 0.0))
+    if history.shape[2] >= size:
+        _ban_phrases(history.unfold(2, size, 1), history, log_probs)
 
 
 def _ban_phrases(phrases: Tensor, history: Tensor, log_probs: Tensor) -> None:
-    """`phrases` is [P, size]."""
-    start = history.shape[2] - phrases.shape[1] + 1
+    """`phrases` is [P, size], or [B, K, P, size] where each caption has its own."""
+    start = history.shape[2] - phrases.shape[-1] + 1
     if start >= 0:
-        begun = (history[:, :, None, start:] == phrases[:, :-1]).all(3)  # [B, K, P]
-        log_probs.scatter_add_(2, phrases[:, -1].expand_as(begun), torch.where(begun, -math.inf, 0.0))
+        begun = (history[:, :, None, start:] == phrases[..., :-1]).all(3)  # [B, K, P]
+        log_probs.scatter_add_(2, phrases[..., -1].expand_as(begun), torch.where(begun, -math.inf, 0.0))
 
 
 def _ban_blank(space: int, history: Tensor, log_probs: Tensor) -> None:
