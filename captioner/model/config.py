@@ -32,7 +32,7 @@ class Guidance(Settings):
     matcher: NonNegativeFloat = 0  # of log P(image | caption) in reranking, by the text tower if there is one
     naming: NonNegativeFloat = 0  # against leaving out a subject that the CNN's own classes are sure of
     gender: Annotated[float, Field(ge=0, le=1)] = 0  # the share of the evidence below which it says "a person"
-    age: Annotated[float, Field(ge=0, le=1)] = 0  # the same for "a child", and above 0 no age or origin is guessed
+    age: Annotated[float, Field(ge=0, le=1)] = 0  # the same for "a child", and above 0 "young" or "asian man" is banned
 
     # Where those take hold. "Expected" is the share of an image's captions that would hold a word.
     expected_thing: PositiveFloat = 0.2  # `restraint` holds back a thing that is less expected
