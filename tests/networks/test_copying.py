@@ -107,3 +107,19 @@ def test_samples_come_from_the_policy_whose_gradient_is_taken(model):
     assert sum(chances.values()) == pytest.approx(1, abs=1e-4) and (drawn >= SIZE).any()
     shares = {ids: (drawn == torch.tensor(ids)).all(1).float().mean().item() for ids in chances}
     assert shares == pytest.approx(chances, abs=0.02)
+
+
+def test_a_word_that_several_entries_hold_gets_its_gradient_once(model):
+    """`cross_entropy` sums a word's probabilities in its own way, and so is the reference."""
+    decoder, memory = model.decoder, model.decoder.remember(pictures(6))
+    tokens = memory.offer.tokens[:, :1].expand_as(memory.offer.tokens)
+    memory = memory._replace(offer=memory.offer._replace(tokens=tokens))
+    steps, targets, _ = decoder.unroll(
+        memory, Captions.from_lists([[[word, END]] for word in tokens[:, 0, 0].tolist()])
+    )
+    by_logits = torch.nn.functional.cross_entropy(decoder.logits(steps, memory), targets, reduction="sum")
+    expected = decoder.cross_entropy(steps, targets, memory).sum()
+    weights = [decoder.pointer.weight, decoder.output.weight]
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, weights, retain_graph=True) for loss in (by_logits, expected))
+    )
